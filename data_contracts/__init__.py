@@ -1,0 +1,1 @@
+"""Schemas of what users write and what the stages exchange."""
