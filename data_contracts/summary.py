@@ -1,0 +1,68 @@
+"""The summary of a run: `--json` prints it, and the run's folder keeps it."""
+
+from pathlib import Path
+from typing import Literal
+
+from slatewise.data_contracts.base import Schema
+from slatewise.data_contracts.results import Interval, ObservedReturn, Verdict
+
+SUMMARY_FILE = "summary.json"
+
+
+class RowCounts(Schema):
+    """`read` is the sum of the other three."""
+
+    read: int
+    accepted: int
+    duplicate: int
+    rejected: int
+
+
+class SimulatorAccuracy(Schema):
+    auc: float | None
+    log_loss: float
+    calibration_error: float
+
+
+class Candidate(Schema):
+    name: str
+    status: Literal["trained", "skipped", "failed"]
+    reason: str | None = None  # why it was skipped or failed, or the gate's reason for its verdict
+    bundle: Path | None = None
+    version: str | None = None
+    verdict: Verdict | None = None
+    lift: float | None = None
+    lift_low: float | None = None
+    lift_high: float | None = None
+    estimate: Interval | None = None  # in `Summary.unit`
+
+
+class Outcome(ObservedReturn):
+    """What a served version earned, beside what the gate had predicted for it."""
+
+    predicted: Interval | None = None
+
+
+class Summary(Schema):
+    """Keys of stages not reached are null. Paths are absolute."""
+
+    format_version: Literal[1] = 1
+    run_id: str
+    events: str | None = None  # a glob of the accepted rows, in Parquet
+    report: Path | None = None
+    rows: RowCounts | None = None
+    notes: list[str] = []  # what was assumed about the log
+    positives_only: bool | None = None
+    simulator: SimulatorAccuracy | None = None
+    candidates: list[Candidate] | None = None
+    unit: str | None = None
+    incumbent: str | None = None
+    incumbent_estimate: Interval | None = None
+    observed: list[Outcome] = []
+    decision: str | None = None  # the verdict in plain words
+    promoted: str | None = None  # a candidate's name
+    pending: str | None = None  # a version that passed and waits for `slatewise promote`
+    champion: Path | None = None
+    seconds: dict[str, float] = {}  # by stage
+    stages: dict[str, Path] = {}  # each stage's folder: the run's lineage
+    reused: list[str] = []  # the stages that an earlier run had finished
