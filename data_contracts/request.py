@@ -1,0 +1,129 @@
+"""What a client sends to get a page, what it gets back, and how it reports feedback.
+
+Requests are typed dictionaries because pydantic checks thousands of those several times faster than models.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Annotated, NotRequired
+
+from pydantic import ConfigDict, Field, FiniteFloat, GetPydanticSchema, TypeAdapter, with_config
+from pydantic_core import core_schema
+from typing_extensions import TypedDict
+
+MAX_HISTORY = 10_000
+MAX_CANDIDATES = 100_000
+MAX_PAGE_SIZE = 500
+
+_DATETIME = TypeAdapter(datetime).validator
+
+
+@lru_cache(maxsize=1 << 16)  # the rows of a page share one time, and a user's history comes again and again
+def _epoch_ms(written: str | float | datetime) -> int:
+    moment: datetime = _DATETIME.validate_python(written)
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+
+
+# Written as ISO 8601 (UTC unless it says otherwise) or as epoch seconds or milliseconds; read as the latter.
+Time = Annotated[
+    int,
+    GetPydanticSchema(
+        lambda _, schema: core_schema.no_info_after_validator_function(
+            _epoch_ms, schema(str | float | datetime)
+        )
+    ),
+]
+Id = Annotated[str, Field(min_length=1, max_length=1024)]
+Categories = str | list[str] | None  # the main one first
+Context = dict[str, str | bool | int | float | None]
+
+_CLOSED = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+@with_config(ConfigDict(extra="ignore", coerce_numbers_to_str=True))
+class HistoryRow(TypedDict):
+    """A log row: one item that the user was shown. Other log columns may be present."""
+
+    item_id: Id
+    feedback: str
+    timestamp: Time
+    request_id: NotRequired[str | None]
+    position: NotRequired[Annotated[int, Field(ge=0, le=32_767)] | None]
+    scenario: NotRequired[str | None]
+    category: NotRequired[Categories]
+
+
+@with_config(_CLOSED)
+class Candidate(TypedDict):
+    """An item with its category, which lets the policy score one that it has never seen."""
+
+    item_id: Id
+    category: NotRequired[Categories]
+
+
+@with_config(_CLOSED)
+class AdCandidate(TypedDict):
+    item_id: Id
+    bid: Annotated[FiniteFloat, Field(ge=0)]
+
+
+Candidates = Annotated[
+    list[Annotated[Id | Candidate, Field(union_mode="left_to_right")]], Field(max_length=MAX_CANDIDATES)
+]
+
+
+@with_config(_CLOSED)
+class Request(TypedDict, total=False):
+    """One page to fill. Without `candidates`, the policy chooses from its whole catalogue."""
+
+    history: Annotated[list[HistoryRow], Field(max_length=MAX_HISTORY)]
+    candidates: Candidates | None
+    exclude: Annotated[list[str], Field(max_length=MAX_CANDIDATES)] | None
+    scenario: str | None
+    context: Context | None
+    size: Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)] | None
+    timestamp: Time | None
+    ads: Annotated[list[AdCandidate], Field(max_length=MAX_CANDIDATES)] | None
+    user_id: Id | None
+    session_id: Id | None
+
+
+@with_config(_CLOSED)
+class ServedRequest(Request, total=False):
+    """A request over HTTP. `version` names a published policy; `shown: false` marks a prefetch or a shadow."""
+
+    version: str | None
+    shown: bool
+
+
+@with_config(_CLOSED)
+class Shown(TypedDict):
+    """Says that a page requested with `shown: false` reached the user after all."""
+
+    request_id: Id
+
+
+@with_config(_CLOSED)
+class Feedback(TypedDict):
+    """What the user did with one item of a served page."""
+
+    request_id: Id
+    item_id: Id
+    feedback: Id
+    value: NotRequired[FiniteFloat | None]
+    revenue: NotRequired[FiniteFloat | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Ad:
+    item_id: str
+    slot: int  # counted from 0
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[str]  # in slot order; short when candidates run out
+    propensities: list[float]  # each item's chance of its slot, given the earlier slots
+    version: str
+    ad: Ad | None = None
