@@ -1,0 +1,64 @@
+"""What each `policy_version` in the logs really earned."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slatewise.components.evaluation.estimators import clustered_mean
+from slatewise.data_contracts.results import ObservedReturn
+from slatewise.data_contracts.trajectories import Ending, Origin, Trajectories
+
+LONG_SESSION_QUANTILE = 0.99
+
+
+def observed_returns(log: Trajectories) -> list[ObservedReturn]:
+    """Reward per session by version; the version "" holds the rows that name none.
+
+    A session counts for the version that served its first page. A version that ran beside the newest one
+    is measured over that span alone, so that the season cannot decide between them.
+    """
+    shown = log.row_origin == Origin.SHOWN
+    row_reward = np.where(shown, np.array(list(log.spec.rewards.values()))[log.row_feedback], 0.0)
+    page_reward = np.add.reduceat(row_reward, log.page_offsets[:-1])
+    page_reward += log.spec.leave_reward * (log.page_ending == Ending.LEFT)
+    page_session = np.cumsum(log.page_starts_session) - 1
+
+    served = np.flatnonzero(np.logical_or.reduceat(shown, log.page_offsets[:-1]))
+    session, first = np.unique(page_session[served], return_index=True)
+    kept = _had_time_to_end(log)[session]
+    session, page = session[kept], served[first][kept]
+    if not len(session):
+        return []
+    reward = np.bincount(page_session, page_reward)[session]
+    user = np.searchsorted(log.user_offsets, page, side="right") - 1
+    version, start = log.page_policy[page], log.page_time[page]
+
+    starts = {int(index): start[version == index] for index in np.unique(version)}
+    newest = max(starts.values(), key=lambda times: int(times.min()))
+    returns = []
+    for index, times in starts.items():
+        counted = version == index
+        if times.max() >= np.median(newest):  # more than a few stragglers after a handover
+            counted &= start >= newest.min()
+        estimate = clustered_mean(reward[counted], user[counted])
+        returns.append(
+            ObservedReturn(
+                version=log.spec.policy_versions[index],
+                users=len(estimate.influence),
+                sessions=int(counted.sum()),
+                reward=estimate.interval,
+            )
+        )
+    return returns
+
+
+def _had_time_to_end(log: Trajectories) -> NDArray[np.bool_]:
+    """For each session, whether even a long one that began then would have ended before the log broke off.
+
+    Dropping only the sessions that were cut off would favour short ones; choosing by start does not.
+    """
+    first = np.flatnonzero(log.page_starts_session)
+    start, gap = log.page_time[first], log.spec.session_gap_ms
+    long_session = np.quantile(np.maximum.reduceat(log.page_time, first) - start, LONG_SESSION_QUANTILE)
+    censored = np.append(np.sort(log.page_time[log.page_ending == Ending.CENSORED]), np.inf)
+    breaks = np.append(censored[:-1][np.diff(censored) > gap], np.inf)  # the last of each run
+    return np.asarray(breaks[np.searchsorted(breaks, start)] - start > long_session + gap)
