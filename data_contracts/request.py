@@ -14,7 +14,8 @@ from typing_extensions import TypedDict
 
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 100_000
-MAX_PAGE_SIZE = 500
+MAX_PAGE_SIZE = 200
+MAX_CONTEXT = 200
 
 _DATETIME = TypeAdapter(datetime).validator
 
@@ -22,10 +23,21 @@ _DATETIME = TypeAdapter(datetime).validator
 @lru_cache(maxsize=1 << 16)  # the rows of a page share one time, and a user's history comes again and again
 def _epoch_ms(written: str | float | datetime) -> int:
     moment: datetime = _DATETIME.validate_python(written)
+    if not 1900 <= moment.year < 2200:
+        raise ValueError("the year is implausible")
     return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
 
 
-# Written as ISO 8601 (UTC unless it says otherwise) or as epoch seconds or milliseconds; read as the latter.
+def _one_error(expected: str) -> GetPydanticSchema:
+    """Report a union's failure once, rather than once for each of its members."""
+    return GetPydanticSchema(
+        lambda source, schema: core_schema.custom_error_schema(
+            schema(source), "wrong_kind", custom_error_message=f"Input should be {expected}"
+        )
+    )
+
+
+# Read as epoch milliseconds. Text without an offset is UTC.
 Time = Annotated[
     int,
     GetPydanticSchema(
@@ -33,10 +45,14 @@ Time = Annotated[
             _epoch_ms, schema(str | float | datetime)
         )
     ),
+    _one_error("a time such as 2026-03-01T10:00:00Z, or epoch seconds or milliseconds"),
 ]
 Id = Annotated[str, Field(min_length=1, max_length=1024)]
-Categories = str | list[str] | None  # the main one first
-Context = dict[str, str | bool | int | float | None]
+Categories = Annotated[str | list[str] | None, _one_error("a category, or a list with the main one first")]
+Context = Annotated[
+    dict[Id, Annotated[str | bool | int | float | None, _one_error("text, a number, true, false or null")]],
+    Field(max_length=MAX_CONTEXT),
+]
 
 _CLOSED = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -68,40 +84,57 @@ class AdCandidate(TypedDict):
     bid: Annotated[FiniteFloat, Field(ge=0)]
 
 
-Candidates = Annotated[
-    list[Annotated[Id | Candidate, Field(union_mode="left_to_right")]], Field(max_length=MAX_CANDIDATES)
+Offer = Annotated[
+    Id | Candidate,
+    Field(union_mode="left_to_right"),
+    _one_error("an item id, or an object with item_id and optionally category"),
 ]
+_OFFERS = Field(max_length=MAX_CANDIDATES, fail_fast=True)
 
 
 @with_config(_CLOSED)
 class Request(TypedDict, total=False):
     """One page to fill. Without `candidates`, the policy chooses from its whole catalogue."""
 
-    history: Annotated[list[HistoryRow], Field(max_length=MAX_HISTORY)]
-    candidates: Candidates | None
-    exclude: Annotated[list[str], Field(max_length=MAX_CANDIDATES)] | None
+    history: Annotated[list[HistoryRow], Field(max_length=MAX_HISTORY, fail_fast=True)]
+    candidates: Annotated[list[Offer], _OFFERS] | None
+    exclude: Annotated[list[str], _OFFERS] | None
     scenario: str | None
     context: Context | None
     size: Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)] | None
     timestamp: Time | None
-    ads: Annotated[list[AdCandidate], Field(max_length=MAX_CANDIDATES)] | None
+    ads: Annotated[list[AdCandidate], _OFFERS] | None
     user_id: Id | None
     session_id: Id | None
 
 
 @with_config(_CLOSED)
 class ServedRequest(Request, total=False):
-    """A request over HTTP. `version` names a published policy; `shown: false` marks a prefetch or a shadow."""
+    """A request over HTTP. `version` names a published policy; `shown: false` keeps the page unlogged."""
 
     version: str | None
     shown: bool
 
 
 @with_config(_CLOSED)
-class Shown(TypedDict):
-    """Says that a page requested with `shown: false` reached the user after all."""
+class Slot(TypedDict):
+    item_id: Id
+    category: Categories
+    propensity: Annotated[float, Field(ge=0, le=1)]
+
+
+@with_config(_CLOSED)
+class Receipt(TypedDict):
+    """All that is logged about one page. With `shown: false` it goes to the client instead."""
 
     request_id: Id
+    user_id: Id | None
+    session_id: Id | None
+    timestamp: Time
+    scenario: str | None
+    policy_version: Id
+    context: Context
+    slots: Annotated[list[Slot], Field(max_length=MAX_PAGE_SIZE)]
 
 
 @with_config(_CLOSED)
@@ -113,6 +146,7 @@ class Feedback(TypedDict):
     feedback: Id
     value: NotRequired[FiniteFloat | None]
     revenue: NotRequired[FiniteFloat | None]
+    timestamp: NotRequired[Time | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,3 +161,14 @@ class Page:
     propensities: list[float]  # each item's chance of its slot, given the earlier slots
     version: str
     ad: Ad | None = None
+
+
+class ServedPage(TypedDict):
+    """A page over HTTP. Feedback quotes its `request_id`."""
+
+    request_id: str
+    items: list[str]
+    propensities: list[float]
+    version: str
+    ad: Ad | None
+    receipt: NotRequired[Receipt]

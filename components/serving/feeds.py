@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from slatewise.components.serving.runtime import Tensors
-from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.manifest import Manifest
 from slatewise.data_contracts.request import Categories, Context, HistoryRow, Request
 
@@ -44,7 +43,7 @@ def build_feeds(requests: Sequence[Request], manifest: Manifest) -> Tensors:
         "scenario": np.array([request.get("scenario") or "" for request in requests], object),
         "context_text": _padded([[_text(c, name) for name in manifest.context_text] for c in contexts]),
         "context_numbers": _padded(
-            [[_number(c, name) for name in manifest.context_numbers] for c in contexts], np.float32
+            [[context_number(c, name) for name in manifest.context_numbers] for c in contexts], np.float32
         ),
         "time": np.array([request.get("timestamp") or now for request in requests], np.int64),
     }
@@ -54,7 +53,14 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-def main_category(categories: Categories) -> str:
+def context_number(context: Context, name: str) -> float:
+    """NaN where the value is missing, or too large for float32."""
+    value = context.get(name)
+    number = math.nan if value is None or value == "" else float(value)
+    return number if abs(number) < 1e38 else math.nan
+
+
+def _main_category(categories: Categories) -> str:
     if isinstance(categories, str):
         return categories
     return categories[0] if categories else ""
@@ -69,7 +75,7 @@ def _history_columns(history: list[HistoryRow]) -> tuple[list[Any], ...]:
     rows = [row for page in pages for row in page]
     return (
         list(map(_ITEM, rows)),
-        [main_category(row["category"]) if "category" in row else "" for row in rows],
+        [_main_category(row["category"]) if "category" in row else "" for row in rows],
         list(map(_FEEDBACK, rows)),
         [row.get("scenario") or "" for row in rows],
         [number for number, page in enumerate(pages) for _ in page],
@@ -86,7 +92,7 @@ def _candidate_columns(request: Request) -> tuple[list[str], list[str]]:
     if dict not in set(map(type, candidates)):
         return list(dict.fromkeys(candidates)) or [""], []  # type: ignore[arg-type]
     categories = dict(
-        (entry, "") if isinstance(entry, str) else (entry["item_id"], main_category(entry.get("category")))
+        (entry, "") if isinstance(entry, str) else (entry["item_id"], _main_category(entry.get("category")))
         for entry in candidates
     )
     return list(categories), list(categories.values())
@@ -96,15 +102,6 @@ def _text(context: Context, name: str) -> str:
     """Spelt as a log would spell it."""
     value = context.get(name)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _number(context: Context, name: str) -> float:
-    value = context.get(name)
-    try:
-        number = math.nan if value is None or value == "" else float(value)
-    except (ValueError, OverflowError):
-        raise InputError(f"context.{name} must be a number, not {value!r}.") from None
-    return number if abs(number) < 1e38 else math.nan
 
 
 def _padded(rows: Sequence[list[Any]], dtype: DTypeLike = object, width: int | None = None) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Pages from a bundle, in Python."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,15 +9,15 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from slatewise.components.registry import Registry
-from slatewise.components.serving.feeds import build_feeds
+from slatewise.components.serving.feeds import build_feeds, context_number
 from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.config.learning import Device
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.manifest import MANIFEST_FILE, POLICY_FILE
 from slatewise.data_contracts.request import Page, Request
 
-# Requests in one call of the graph. More would add padding and leave the processor's cache, for no gain.
-CHUNK = 32
+# The most in one call of the graph. Beyond this, its tensors outgrow the processor's cache.
+CHUNK_REQUESTS, CHUNK_ROWS = 64, 32_000
 
 _REQUEST = TypeAdapter(Request)
 
@@ -53,18 +53,41 @@ class Recommender:
         """One page for each request, in order. `data_contracts.request.Request` describes a request."""
         if isinstance(requests, Mapping):
             raise InputError("recommend takes a list of requests: put a single one in [brackets].")
-        requests = list(requests)
-        pages: dict[int, Page] = {}
-        # Checking a chunk at a time keeps few checked copies alive, which spares the garbage collector.
-        for chunk in _chunks(requests):
-            checked = [self._check(requests[index], f"requests[{index}]") for index in chunk]
-            pages.update(zip(chunk, self.fill(checked), strict=True))
-        return [pages[index] for index in range(len(requests))]
+        checked = []
+        for index, request in enumerate(requests):
+            try:
+                checked.append(_REQUEST.validate_python(request))
+            except ValidationError as error:
+                raise InputError(describe(error, f"requests[{index}]")) from None
+            self.check(checked[-1], f"requests[{index}]", self.manifest.rewards)
+        return self.fill(checked)
+
+    def check(self, request: Request, place: str, feedback_names: Collection[str]) -> None:
+        """Refuse what the schema allows and this policy would misread."""
+        for name in {row["feedback"] for row in request.get("history", [])}:
+            check_feedback(name, feedback_names, f"{place}.history")
+        context = request.get("context") or {}
+        for name in self.manifest.context_numbers:
+            try:
+                context_number(context, name)
+            except (ValueError, OverflowError):
+                raise InputError(f"{place}.context.{name}: Input should be a number.") from None
 
     def fill(self, requests: Sequence[Request]) -> list[Page]:
-        """Pages for checked requests that agree on `size`, and on whether they name candidates."""
+        """Pages for requests that have been checked."""
+        groups: dict[tuple[int, bool], list[int]] = defaultdict(list)
+        for index, request in enumerate(requests):
+            groups[request.get("size") or self.manifest.page_size, request.get("candidates") is None].append(
+                index
+            )
+        pages: dict[int, Page] = {}
+        for (size, _), indices in groups.items():
+            for chunk in _chunks({index: _weight(requests[index]) for index in indices}):
+                pages.update(zip(chunk, self._run([requests[index] for index in chunk], size), strict=True))
+        return [pages[index] for index in range(len(requests))]
+
+    def _run(self, requests: Sequence[Request], size: int) -> list[Page]:
         feeds = build_feeds(requests, self.manifest)
-        size = requests[0].get("size") or self.manifest.page_size
         feeds["explore"] = np.full(len(requests), self.explore, np.float32)
         feeds["random"] = self._random.random((len(requests), size, 2), np.float32)
         outputs = self.bundle.run(feeds)
@@ -74,19 +97,11 @@ class Recommender:
             pages.append(Page(items, chances[: len(items)], self.manifest.version))
         return pages
 
-    def _check(self, request: Mapping[str, Any], place: str) -> Request:
-        try:
-            checked = _REQUEST.validate_python(request)
-        except ValidationError as error:
-            raise InputError(describe(error, place)) from None
-        check_feedback({row["feedback"] for row in checked.get("history", [])}, self.manifest.rewards, place)
-        return checked
 
-
-def check_feedback(names: set[str], known: Iterable[str], place: str) -> None:
+def check_feedback(name: str, known: Collection[str], place: str) -> None:
     """The graph would take a misspelt name for a skip."""
-    if unknown := names.difference(known):
-        raise InputError(f"{place}: unknown feedback {min(unknown)!r}. Use one of: {', '.join(known)}.")
+    if name not in known:
+        raise InputError(f"{place}: unknown feedback {name[:100]!r}. Use one of: {', '.join(known)}.")
 
 
 def describe(error: ValidationError, place: str) -> str:
@@ -96,15 +111,19 @@ def describe(error: ValidationError, place: str) -> str:
     return f"{place}{path}: {problem['msg']}."
 
 
-def _chunks(requests: Sequence[Mapping[str, Any]]) -> Iterator[list[int]]:
-    """The indices of requests that can share a call, with histories of like length together."""
-    groups: dict[tuple[bool, str], list[tuple[int, int]]] = defaultdict(list)
-    for index, request in enumerate(requests):
-        if not isinstance(request, Mapping):
-            raise InputError(f"requests[{index}] must be a dictionary, not {type(request).__name__}.")
-        history = request.get("history")
-        length = len(history) if isinstance(history, list) else 0
-        groups[request.get("candidates") is None, str(request.get("size"))].append((length, index))
-    for group in groups.values():
-        indices = [index for _, index in sorted(group)]
-        yield from (indices[start : start + CHUNK] for start in range(0, len(indices), CHUNK))
+def _weight(request: Request) -> int:
+    return sum(
+        len(rows or ())
+        for rows in (request.get("history"), request.get("candidates"), request.get("exclude"))
+    )
+
+
+def _chunks(weights: dict[int, int]) -> Iterator[list[int]]:
+    """Indices in order of weight, so that little of a call is padding."""
+    chunk: list[int] = []
+    for index in sorted(weights, key=weights.__getitem__):
+        if chunk and (len(chunk) == CHUNK_REQUESTS or (len(chunk) + 1) * weights[index] > CHUNK_ROWS):
+            yield chunk
+            chunk = []
+        chunk.append(index)
+    yield chunk
