@@ -38,6 +38,9 @@ class Catalogue:
     def category_names(self) -> NDArray[np.str_]:
         return np.array([f"c{category}" for category in self.category])
 
+    def reward(self, feedback: Ints) -> Floats:
+        return np.array(list(self.rewards.values()))[feedback]
+
     def on_offer(self, time: Ints) -> Mask:
         """[users, items]: what exists at each user's time."""
         if self.lifetimes is None:

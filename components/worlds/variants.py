@@ -19,7 +19,9 @@ WORLDS = {
         purchase_spread=0.0, user_spread=0.8,
     ),
     "small": Storefront(users=150),
-    "no_exploration": Storefront(users=4000, seed=5, repeats="allow", logging_noise=0.02, logging_random=0.002),
+    "no_exploration": Storefront(
+        users=4000, seed=5, repeats="allow", logging_noise=0.02, logging_random=0.002
+    ),
     "confounded": Storefront(users=4000, seed=6, urge_spread=1.2, logging_insight=2.5),
     "holdout": Storefront(
         users=3000, seed=7, items=450, categories=12, page_size=6, purchase_reward=5.0, return_chance=0.5,
