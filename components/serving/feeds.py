@@ -1,8 +1,10 @@
 """Checked requests as the graph's input tensors."""
 
 import math
+import re
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -61,9 +63,15 @@ def context_number(context: Context, name: str) -> float:
 
 
 def _main_category(categories: Categories) -> str:
-    if isinstance(categories, str):
-        return categories
-    return categories[0] if categories else ""
+    """Text is split as it is in logs. A list is taken as it stands."""
+    if not categories:
+        return ""
+    return _first_listed(categories) if isinstance(categories, str) else categories[0]
+
+
+@lru_cache(maxsize=1 << 14)
+def _first_listed(categories: str) -> str:
+    return next(filter(None, map(str.strip, re.split("[,|;]", categories))), "")
 
 
 def _history_columns(history: list[HistoryRow]) -> tuple[list[Any], ...]:
@@ -101,7 +109,9 @@ def _candidate_columns(request: Request) -> tuple[list[str], list[str]]:
 def _text(context: Context, name: str) -> str:
     """Spelt as a log would spell it."""
     value = context.get(name)
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else str(value).lower().removesuffix(".0")
 
 
 def _padded(rows: Sequence[list[Any]], dtype: DTypeLike = object, width: int | None = None) -> NDArray[Any]:

@@ -74,7 +74,7 @@ def test_every_spelling_of_a_time_means_the_same(bundle, written):
 
 def test_candidates_and_context_reach_the_graph(bundle):
     request = {
-        "candidates": ["a", {"item_id": "new", "category": "shoes"}, "a"],
+        "candidates": ["a", {"item_id": "new", "category": " shoes | red"}, "a"],
         "exclude": ["x"],
         "context": {"device": True, "age": "41", "unused": 1},
     }

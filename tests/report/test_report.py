@@ -1,0 +1,189 @@
+import re
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markupsafe import escape
+from playwright.sync_api import sync_playwright
+from toy_bundle import CATALOGUE, interval, passing_gate, toy_bundle
+
+from slatewise.components.registry import Registry
+from slatewise.components.report import write_report
+from slatewise.components.report.charts import Axis
+from slatewise.data_contracts import results
+from slatewise.data_contracts.ingested import VALIDATION_FILE, DataCheck, RejectedRow, ValidationReport
+from slatewise.data_contracts.summary import Candidate, Outcome, RowCounts, Summary
+from slatewise.data_contracts.trajectories import Features, LogSpec, Trajectories
+
+SOURCES = ("id", "title", "category", "version", "note", "check", "file", "cell", "error")
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+def markup(source):
+    return f'"><u class="injected">{source}</u><img src="x">'
+
+
+def trajectories(folder):
+    spec = LogSpec(
+        rewards={"skip": 0, "click": 1},
+        page_size=3,
+        repeats="allow",
+        session_gap_ms=1_800_000,
+        categories=["", "shoes", markup("category")],
+        scenarios=["", "home"],
+        policy_versions=[""],
+        item_features=Features(text={"title": ["", markup("title")]}),
+    )
+    arrays = {name: np.zeros(1, int) for name in Trajectories.array_names()} | {
+        "row_item": np.array([5, 5, 1, 2, 3, 4]),
+        "page_time": np.array([1_772_366_400_000]),
+        "item_categories": np.array([[0], [1], [1], [2], [2], [1]]),
+        "item_text": np.array([[0], [0], [1], [0], [0], [0]]),
+    }
+    Trajectories(spec, ["", *CATALOGUE, markup("id")], **arrays).save(folder)
+    return folder
+
+
+def finished_run(workdir):
+    """A summary with every part that a report shows, and markup wherever users' text can appear."""
+
+    def stage(name, file, findings):
+        folder = workdir / "stages" / name / "0123abcd"
+        folder.mkdir(parents=True)
+        (folder / file).write_text(findings.model_dump_json())
+        return {name: folder}
+
+    gate, estimate = passing_gate("toy"), interval(0.2)
+    evidence = {
+        "versus": {"logging": interval(0.1)},
+        "unsupported_share": 0.02,
+        "guardrails": [results.Check(name="coverage", passed=True, detail="It shows 80% of the items.")],
+        "ranking": results.Ranking(ndcg=estimate, hit_rate=estimate, cutoff=10),
+        "off_policy": results.OffPolicy(
+            propensities="logged",
+            effective_samples=1234.5,
+            **dict.fromkeys(("logged", "ips", "snips", "doubly_robust"), estimate),
+        ),
+    }
+    sessions = results.SessionProfile(reward=2.0, pages=3.1, reward_by_page=[0.9, 0.7, 0.4])
+    gate = gate.model_copy(
+        update={
+            "candidates": [gate.candidates[0].model_copy(update=evidence)],
+            "real_sessions": sessions,
+            "simulated_sessions": sessions,
+        }
+    )
+    curve = [(0, 0.7), (50, 0.6), (100, 0.55)]
+    simulator = results.SimulatorReport(
+        auc=0.7421,
+        log_loss=0.5,
+        calibration_error=0.01,
+        calibration=[(0.1, 0.12), (0.5, 0.48)],
+        curve=curve,
+        device="cpu",
+    )
+    training = results.TrainingReport(
+        name="myopic", status="trained", metric="loss", curve=curve, chosen_step=50
+    )
+    checks = [DataCheck(name="bot", passed=False, detail=markup("check"), stops=False)]
+    bundle = toy_bundle(workdir)
+    Registry(workdir).publish(bundle, gate, run_id="r1")
+    return Summary(
+        run_id="r1",
+        rows=RowCounts(read=12_000, accepted=11_990, duplicate=9, rejected=1),
+        notes=[markup("note")],
+        candidates=[
+            Candidate(name="deers", status="failed", reason=markup("error")),
+            Candidate(name="myopic", status="trained", bundle=bundle, verdict="pass", lift=0.1),
+        ],
+        observed=[
+            Outcome(version=markup("version"), users=40, sessions=90, reward=estimate, predicted=estimate)
+        ],
+        decision="myopic beat the policy that wrote the log.",
+        promoted="myopic",
+        stages=stage("validate", VALIDATION_FILE, ValidationReport(checks=checks, rows=11_990))
+        | {"trajectories": trajectories(workdir / "trajectories")}
+        | stage("simulator.train", results.SIMULATOR_FILE, simulator)
+        | stage("train.myopic", results.TRAINING_FILE, training)
+        | stage("gate", results.GATE_FILE, gate),
+    )
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("work")
+    rejected = [RejectedRow(file=markup("file"), line=17, reason="not a time", value=markup("cell"))]
+    write_report(finished_run(workdir), workdir, workdir / "report.html", rejected)
+    return workdir / "report.html"
+
+
+def test_the_report_shows_every_finding(report):
+    html = report.read_text(encoding="utf-8")
+    assert re.findall('<section id="(.*?)"', html) == (
+        ["candidates", "observed", "data", "simulator", "curves", "examples", "lineage"]
+    )
+    for text in (
+        "myopic is the new champion",
+        "+5.0% to +15.0%",
+        "11,990",
+        "0.742",
+        "A new user",
+        "0123abcd",
+    ):
+        assert text in html
+    assert html.count("<svg") == 4
+
+
+def test_markup_is_escaped(report):
+    html = report.read_text(encoding="utf-8")
+    assert "<u " not in html
+    assert [source for source in SOURCES if escape(markup(source)) not in html] == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "headline"),
+    [
+        ({"promoted": None}, "No new champion"),
+        ({"promoted": None, "pending": "toy"}, "toy waits for promotion"),
+        (
+            {"promoted": None, "candidates": None, "stages": {}, "rows": None},
+            "The run stopped before the gate",
+        ),
+    ],
+)
+def test_the_headline_follows_the_outcome(tmp_path, changes, headline):
+    write_report(finished_run(tmp_path).model_copy(update=changes), tmp_path, tmp_path / "report.html")
+    assert f"<h1>{headline}</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@settings(derandomize=True)
+@given(st.lists(st.floats(-1e9, 1e9).map(lambda value: round(value, 6)), min_size=1), st.booleans())
+def test_an_axis_covers_its_values_with_few_ticks(values, whole):
+    axis = Axis.spanning(values, whole=whole)
+    assert 2 <= len(axis.ticks) <= 6
+    assert axis.ticks[0] - 1e-6 <= min(values) and max(values) <= axis.ticks[-1] + 1e-6
+
+
+def test_in_a_browser_it_fits_the_screen_logs_no_error_and_requests_nothing(report):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("Chromium is not on the PATH")
+    problems, requests = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        page = browser.new_page(offline=True)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report.as_uri())
+        page.get_by_text("Evidence for toy").click()
+        assert page.get_by_text("doubly robust").is_visible()
+        for width in (360, 1400):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator(".injected, img").count() == 0
+        assert all(markup(source) in page.inner_text("body") for source in SOURCES)
+        browser.close()
+    assert (problems, requests) == ([], [report.as_uri()])
