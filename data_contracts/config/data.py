@@ -10,7 +10,9 @@ from slatewise.data_contracts.base import Schema
 from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP, USER_COLUMNS
 from slatewise.data_contracts.trajectories import Repeats
 
-Names = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [str(value)])]
+Names = Annotated[
+    list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [str(value)])
+]
 Instant = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 Share = Annotated[float, Field(ge=0, le=1)]
 CheckName = Literal["rejected_rows", "future_timestamps", "bot", "positive_rate", "volume", "freshness"]
@@ -84,6 +86,8 @@ class Logs(Events):
     """The log of what was shown."""
 
     preset: str | None = Field(default=None, description="The name of a public log format.")
+    served: str | None = Field(default=None, description="The folder that `slatewise serve` logs to.")
+    anonymous: bool = Field(default=False, description="The log has no user or session ids, by design.")
     impression: str | None = Field(
         default=None, description="The feedback value that marks an impression; other rows are joined to one."
     )

@@ -1,0 +1,88 @@
+"""The layout of a CSV or TSV file: its separator, its header, and the line that each row starts on."""
+
+import csv
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from slatewise.components.ingest.names import plain
+from slatewise.data_contracts.errors import InputError
+
+DELIMITERS = (",", "\t", ";", "|")
+HEAD_LINES = 60
+END_MARK = "\x01end"
+
+csv.field_size_limit(1 << 24)
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    skip: int  # lines before the first row
+    names: list[str]  # "" for a column with no name
+
+    @property
+    def required(self) -> int:
+        """The fields that a whole row has: a separator at the header's end adds none."""
+        return max(index for index, name in enumerate(self.names, 1) if name)
+
+
+def find_layout(path: Path, header: list[str] | None, wanted: set[str]) -> Layout | None:
+    """Find the header below any title rows, or None in a file with no text.
+
+    The header is the line that holds the most `wanted` names, and then the first that is as wide as the rows.
+    """
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = list(itertools.islice(file, HEAD_LINES))
+    if any("\0" in line for line in lines[:1]):
+        raise UnicodeError("it holds NUL bytes, as UTF-16 does")
+    choices = []
+    for delimiter in DELIMITERS:
+        rows = [
+            [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])] for line in lines
+        ]
+        widths = Counter(len(row) for row in rows if any(row))
+        for index, row in enumerate(rows):
+            if header and any(row):
+                choices.append(((0, 0, widths[len(header)], 0), Layout(delimiter, 0, header)))
+            elif any(row):
+                known = len(wanted & set(map(plain, row)))
+                is_wide = len(row) > 1 and 2 * sum(map(bool, row)) > len(row)
+                score = (known, is_wide * widths[len(row)], 0, -index)
+                choices.append((score, Layout(delimiter, index + 1, row)))
+    return max(choices, key=lambda choice: choice[0])[1] if choices else None
+
+
+def row_lines(path: Path, name: str, layout: Layout) -> Iterator[int]:
+    """The line on which each row starts. A quote that is never closed is an error, as it swallows rows."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        lines = itertools.chain(itertools.islice(file, layout.skip, None), [END_MARK])
+        reader = csv.reader(lines, delimiter=layout.delimiter)
+        line = layout.skip + 1
+        try:
+            for row in reader:
+                if row == [END_MARK]:
+                    return
+                following = layout.skip + reader.line_num + 1
+                if following > line + 1 and _swallows_rows(row, layout):
+                    break
+                if row:
+                    yield line
+                line = following
+        except csv.Error:
+            pass
+    raise InputError(
+        f"{name}, line {line}: a quote opens here and is not closed, so none of the file was taken. "
+        "Close it, or replace the file if it is truncated."
+    )
+
+
+def _swallows_rows(row: list[str], layout: Layout) -> bool:
+    inner_lines = [line for cell in row for line in cell.splitlines()[1:]]
+    return (
+        row[-1].endswith(END_MARK)
+        or not layout.required <= len(row) <= len(layout.names) + 1
+        or any(line.count(layout.delimiter) == len(layout.names) - 1 > 2 for line in inner_lines)
+    )

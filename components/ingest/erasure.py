@@ -1,0 +1,72 @@
+"""Erasing a user from the working folder, for good."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from slatewise.components.ingest.sources import list_files
+from slatewise.components.workdir import lock, write_atomic
+from slatewise.data_contracts.errors import InputError
+from slatewise.sql.engine import literal, open_engine
+
+ERASED_FILE = "erased.json"
+DATABASE_FILE = "slatewise.duckdb"
+
+
+def erased_digests(workdir: Path) -> list[str]:
+    """SHA-256 digests of the ids that ingest must leave out. The ids themselves are not kept."""
+    path = workdir / ERASED_FILE
+    return list(json.loads(path.read_bytes())["sha256"]) if path.exists() else []
+
+
+def erase_user(user_id: str, workdir: Path) -> int:
+    """Delete the user's rows and every stage built from them, and return how many rows the last ingest held.
+
+    Later ingests leave the user out, although the source logs may still have them.
+    """
+    if not workdir.is_dir():
+        raise InputError(f"There is no working folder at {workdir}. Name yours with --workdir.")
+    user_id = user_id.strip()
+    with lock(workdir, "ingest"):
+        rows = _count_rows(user_id, workdir / DATABASE_FILE)
+        digests = sorted({*erased_digests(workdir), hashlib.sha256(user_id.encode()).hexdigest()})
+        write_atomic(workdir / ERASED_FILE, json.dumps({"format_version": 1, "sha256": digests}))
+        (workdir / DATABASE_FILE).unlink(missing_ok=True)
+        if (workdir / "stages").exists():
+            shutil.rmtree(workdir / "stages")
+        _erase_served(user_id, workdir / "served")
+    return rows
+
+
+def _count_rows(user_id: str, database: Path) -> int:
+    if not database.exists():
+        return 0
+    with open_engine() as engine:
+        engine.execute(f"ATTACH {literal(str(database))} AS views (READ_ONLY)")
+        return int(
+            engine.execute(f"SELECT count(*) FROM views.events WHERE user_id = {literal(user_id)}")[0][0]
+        )
+
+
+def _erase_served(user_id: str, folder: Path) -> None:
+    """Blank the user's lines in place: a server that is appending to the file loses nothing."""
+    requests = set()
+    for kind in ("impressions", "feedback"):
+        for path in (Path(file.name) for file in list_files(str(folder)) if file.served == kind):
+            with path.open("rb") as reader, path.open("r+b") as writer:
+                for line in reader:
+                    row = _parse(line)
+                    if (row.get("user_id") or row.get("session_id")) == user_id:
+                        requests.add(row["request_id"])
+                    if row.get("request_id") in requests or (not row and user_id.encode() in line):
+                        writer.seek(reader.tell() - len(line))
+                        writer.write(b" " * len(line.rstrip(b"\n")))
+
+
+def _parse(line: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(line))
+    except ValueError:
+        return {}

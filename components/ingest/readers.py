@@ -1,0 +1,180 @@
+"""Opening one raw file as the view `shaped`: its own columns, `_row` and `_fault`."""
+
+import codecs
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from slatewise.components.ingest.delimited import Layout, find_layout, row_lines
+from slatewise.components.ingest.names import plain
+from slatewise.components.ingest.sources import RawFile
+from slatewise.data_contracts.config.data import Source
+from slatewise.data_contracts.errors import InputError
+from slatewise.sql.engine import Engine, identifier, literal
+
+BLOCK = 1 << 22
+
+
+@dataclass(frozen=True)
+class Opened:
+    file: RawFile
+    path: Path
+    columns: dict[str, str]  # names to DuckDB types
+    layout: Layout | None
+
+    def lines(self, last_row: int) -> NDArray[np.int64] | None:
+        """The line of each `_row`, from index 1. None where they differ only by the header's lines."""
+        if self.layout:
+            if _count_lines(self.path) == self.layout.skip + last_row:
+                return None
+            return np.array([0, *row_lines(self.path, self.file.name, self.layout)])
+        if self.file.format == "json" and not _is_array(self.path) and _count_lines(self.path) != last_row:
+            with self.path.open("rb") as file:
+                return np.array([0, *(number for number, line in enumerate(file, 1) if line.strip())])
+        return None
+
+    def ends_mid_line(self) -> bool:
+        return self.file.format not in ("parquet", "duckdb") and _last_byte(self.path) not in b"\r\n"
+
+
+@dataclass
+class _JsonField:
+    name: str
+    structure: str | None
+    pointers: list[str] = field(default_factory=list)  # one for each spelling of the key
+
+
+@contextmanager
+def reading(file: RawFile, key: str) -> Iterator[None]:
+    """Turn what goes wrong while a file is read into an error that names the file and the fix."""
+    try:
+        yield
+    except (UnicodeError, duckdb.Error) as error:
+        if isinstance(error, duckdb.OutOfMemoryException | duckdb.InternalException):
+            raise
+        cause = str(error).split("\n\n")[0].split("\nPossible")[0]
+        if isinstance(error, UnicodeError) or "unicode" in cause.lower():
+            raise InputError(
+                f"{file.name} is not UTF-8 text. Save it as UTF-8, or set `{key}.encoding`: "
+                "cp1252 for a Windows export, utf-16 for a spreadsheet's Unicode text."
+            ) from None
+        raise InputError(
+            f"{file.name} cannot be read, so none of it was taken: {cause}\nReplace it if it is truncated or "
+            f"damaged. In a `{key}.query`, the columns of a CSV file are text: cast them before you compare."
+        ) from None
+
+
+def open_file(engine: Engine, file: RawFile, source: Source, key: str, wanted: set[str]) -> Opened | None:
+    """Create the view, or return None for a file with nothing in it. `wanted` helps to find a header."""
+    if Path(file.name).suffix.lower() in (".xlsx", ".xls", ".zip", ".xz", ".tar"):
+        raise InputError(f"{file.name}: save or unpack it as CSV, TSV, JSON Lines or Parquet.")
+    path = file.fetch(engine.scratch, source.encoding)
+    if file.format != "parquet" and not path.stat().st_size:
+        return None
+    layout = None
+    if file.format == "parquet":
+        rows = f"read_parquet({literal(path)}, file_row_number = true, hive_partitioning = false)"
+        _view_table(engine, rows, "* EXCLUDE (file_row_number), file_row_number + 1")
+    elif file.format == "duckdb":
+        _view_table(engine, _attach(engine, path, file, source.table, key), "*, row_number() OVER ()")
+    elif file.format == "json":
+        if not _open_json(engine, file, path, typed=bool(source.query)):
+            return None
+    elif layout := find_layout(path, source.header, wanted):
+        names = [name for name in layout.names if name]
+        if twice := [name for name in names if plain(name) in wanted and names.count(name) > 1]:
+            raise InputError(
+                f"{file.name}, line {layout.skip}: two columns are named {twice[0]}. Rename one."
+            )
+        engine.run("ingest/read_delimited", path=path, required=layout.required, **vars(layout))
+    else:
+        return None
+    own = set(map(plain, engine.columns("raw")))
+    partitions = {name: value for name, value in file.partitions.items() if plain(name) not in own}
+    engine.run("ingest/source", partitions=partitions, query=source.query)
+    columns = {
+        name: kind for name, kind in engine.columns("shaped").items() if name not in ("_row", "_fault")
+    }
+    return Opened(file, path, columns, layout)
+
+
+def _view_table(engine: Engine, table: str, numbered: str) -> None:
+    engine.execute(
+        f"CREATE OR REPLACE VIEW raw AS SELECT {numbered} AS _row, NULL::TEXT AS _fault FROM {table}"
+    )
+
+
+def _attach(engine: Engine, path: Path, file: RawFile, table: str | None, key: str) -> str:
+    engine.execute(f"ATTACH {literal(str(path))} AS given (READ_ONLY)")
+    tables = {
+        name if schema == "main" else f"{schema}.{name}": f"given.{identifier(schema)}.{identifier(name)}"
+        for database, schema, name, *_ in engine.execute("SHOW ALL TABLES")
+        if database == "given"
+    }
+    if table is None and len(tables) == 1:
+        return next(iter(tables.values()))
+    if table not in tables:
+        raise InputError(f"{file.name}: set `{key}.table` to one of its tables: {', '.join(tables)}.")
+    return tables[table]
+
+
+def _open_json(engine: Engine, file: RawFile, path: Path, typed: bool) -> bool:
+    with path.open("rb") as stream:
+        head = stream.read(BLOCK)
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
+        if "\0" in text[:4]:
+            raise UnicodeError
+        if head.startswith(codecs.BOM_UTF8):  # DuckDB would reject the first line
+            stream.seek(len(codecs.BOM_UTF8))
+            with (path := engine.scratch / "unmarked").open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+    ((structure,),) = engine.run("ingest/json_objects", path=path, is_array=_is_array(path)).fetchall()
+    shape = json.loads(structure or "null")
+    if not shape or not isinstance(shape, dict):
+        if text.strip(" \t\r\n[]") and not file.served:
+            raise InputError(f"{file.name} is not JSON Lines: write one whole JSON object on each line.")
+        return False
+    fields: dict[str, _JsonField] = {}
+    for name, pointer, kind in _json_paths(shape):
+        is_typed = typed and kind not in ("JSON", "VARCHAR", "NULL")
+        created = _JsonField(name, json.dumps(kind).replace('"NULL"', '"VARCHAR"') if is_typed else None)
+        fields.setdefault(name.lower().strip(), created).pointers.append(pointer)
+    pointers = [pointer for found in fields.values() for pointer in found.pointers]
+    engine.run("ingest/read_json", fields=fields.values(), pointers=pointers)
+    return True
+
+
+def _json_paths(shape: dict[str, Any], prefix: str = "", pointer: str = "") -> Iterator[tuple[str, str, Any]]:
+    """Every key, with the keys of nested objects as `outer.inner`."""
+    for key, kind in shape.items():
+        if key:
+            place = f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
+            yield prefix + key, place, kind
+            if isinstance(kind, dict):
+                yield from _json_paths(kind, f"{prefix}{key}.", place)
+
+
+def _is_array(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(BLOCK), b"")
+        ends = sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
+    return ends + (_last_byte(path) != b"\n")
+
+
+def _last_byte(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(-1, 2)
+        return file.read()

@@ -1,0 +1,90 @@
+"""The validation stage."""
+
+from pathlib import Path
+
+import polars as pl
+
+from slatewise.components.validation.expectations import run_suite
+from slatewise.components.validation.health import measure_health
+from slatewise.data_contracts.config.data import DataConfig
+from slatewise.data_contracts.errors import InputError
+from slatewise.data_contracts.ingested import VALIDATION_FILE, DataCheck, Ingested, ValidationReport
+from slatewise.sql.engine import Engine, open_engine
+
+CONTRACT_ROWS = 50_000  # ingest has checked every row; the suite confirms it on these
+SHOWN_ROWS = 5
+AMOUNTS = ("enough_rows", "enough_users", "enough_positives")
+
+
+class ContractError(InputError):
+    """The data broke a check that stops the run."""
+
+
+def validate(
+    ingested: Ingested, config: DataConfig, out: Path, previous: Path | None = None
+) -> ValidationReport:
+    """Write `validation.json`, and raise if a check that stops the run has failed.
+
+    `previous` is the last run's validation folder, or None on a first run.
+    """
+    limits = config.validation
+    with open_engine(out) as engine:
+        engine.run("scoped", parts=ingested.parts, scope=ingested.scope)
+        positive = [name for name, reward in config.feedback_rewards.items() if reward > 0]
+        (counts,) = engine.records("validation/measures", positive=positive, end=ingested.scope.end)
+        measures = measure_health(counts, ingested, limits, is_first_run=previous is None)
+        frame = pl.DataFrame({name: pl.Series([m.value], dtype=pl.Float64) for name, m in measures.items()})
+        checks = [
+            DataCheck(
+                name=outcome.check,
+                passed=outcome.passed,
+                detail=measure.finding if outcome.passed else f"{measure.finding} {measure.fix}",
+                stops=outcome.check in (*limits.stop_on, *AMOUNTS),
+            )
+            for outcome in run_suite("health", frame, limits.model_dump())
+            for measure in [measures[outcome.column]]
+        ]
+        checks.append(_check_rows(_sample(engine, CONTRACT_ROWS), config))
+        report = ValidationReport(checks=checks, rows=counts["rows"])
+        (out / VALIDATION_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
+
+        broken = [check for check in checks if check.stops and not check.passed]
+        if broken and broken[0].name in ("rejected_rows", "future_timestamps"):
+            broken = [check for check in broken if check.name not in AMOUNTS]  # these follow from the cause
+        lines = []
+        for check in broken:
+            samples = _evidence(engine, check.name, ingested, counts["busiest"])
+            lines += [f"- {check.detail}", *(f"    {sample}" for sample in samples)]
+    if lines:
+        raise ContractError("\n".join(["The data failed validation, so nothing was trained.", *lines]))
+    return report
+
+
+def _check_rows(rows: pl.DataFrame, config: DataConfig) -> DataCheck:
+    outcomes = run_suite("rows", rows, {"feedback": list(config.feedback_rewards)})
+    failures = [
+        f"{outcome.column} breaks {outcome.expectation}, as in {rows[outcome.bad_rows[:SHOWN_ROWS]].to_dicts()}."
+        for outcome in outcomes
+        if not outcome.passed
+    ]
+    detail = " ".join(failures) or f"{rows.height:,} accepted rows meet all {len(outcomes)} expectations."
+    return DataCheck(name="rows", passed=not failures, detail=detail, stops=True)
+
+
+def _evidence(engine: Engine, check: str, ingested: Ingested, busiest: int) -> list[str]:
+    """Sample rows that show why a check failed."""
+    if check == "rejected_rows":
+        return [str(sample) for sample in ingested.samples]
+    if check == "bot":
+        rows = _sample(engine, SHOWN_ROWS, visitor=busiest)
+    elif check == "future_timestamps":
+        rows = _sample(engine, SHOWN_ROWS, parts=ingested.parts, after=ingested.scope.last)
+    else:
+        return []
+    return [", ".join(f"{name}={value}" for name, value in row.items() if value) for row in rows.to_dicts()]
+
+
+def _sample(
+    engine: Engine, limit: int, parts: list[Path] | None = None, visitor: int = 0, after: int = 0
+) -> pl.DataFrame:
+    return engine.frame("validation/sample", limit=limit, parts=parts, visitor=visitor, after=after)

@@ -1,0 +1,6 @@
+# The RetailRocket e-commerce events: positive events only.
+logs:
+  path: events.csv*
+  columns: {user_id: visitorid, item_id: itemid, feedback: event}
+  feedback_values: {view: click, addtocart: cart, transaction: purchase}
+rewards: {skip: 0, click: 1, cart: 3, purchase: 6}

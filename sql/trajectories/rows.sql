@@ -1,0 +1,25 @@
+-- One part's rows as numbers, with the text of its context features. A row's own value of a user
+-- feature comes before the `users` table's.
+{% macro index(column, labels) -%}
+    {% if labels %} coalesce(list_position({{ labels | literal }}, {{ column }}), 0) {% else %} 0 {% endif %}
+{%- endmacro %}
+SELECT
+    visitor, ms, item, organic, served,
+    {% for name in ("session", "request") %}
+    CASE WHEN {{ name }}_id IS NOT NULL THEN hash({{ name }}_id) END AS {{ name }},
+    {% endfor %}
+    sequence,
+    ({{ index("scenario", scenarios) }})::INT AS scenario,
+    ({{ index("policy_version", policy_versions) }})::INT AS policy,
+    (list_position({{ feedback | literal }}, feedback) - 1)::TINYINT AS feedback,
+    coalesce(position, 0)::SMALLINT AS slot,
+    coalesce(scoped.is_ad, false) AS is_ad,
+    {% for name in ("propensity", "value", "bid", "revenue") %} try_cast({{ name }} AS FLOAT) AS {{ name }}, {% endfor %}
+    {% for name in features %}
+    coalesce(scoped.{{ name | identifier }} {% if name in table_columns %}, users.{{ name | identifier }} {% endif %}) AS {{ name | identifier }},
+    {% endfor %}
+FROM scoped
+JOIN (SELECT item_id, item FROM catalogue) USING (item_id)
+{% if table_columns %}
+LEFT JOIN read_parquet({{ table | literal }}, hive_partitioning = false) users ON users.user_id = scoped.user_id AND NOT anonymous
+{% endif %}
