@@ -25,10 +25,6 @@ def true_return(world: World, bundle: Path | None, users: int, seed: int) -> Est
     return earnings(world, policy, users, seed).per_session
 
 
-def policy_return(world: World, policy: Policy, users: int, seed: int, *, period: int = 1) -> Estimate:
-    return earnings(world, policy, users, seed, period=period).per_session
-
-
 def earnings(world: World, policy: Policy, users: int, seed: int, *, period: int = 1) -> Earnings:
     """The mean reward of any policy. A page that the world chose earns the policy nothing."""
     earned, sessions, pages = np.zeros((3, users))

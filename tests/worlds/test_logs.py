@@ -13,7 +13,9 @@ WORLD = WORLDS["default"]
 
 
 def read(path, world=WORLD, seed=0, **options):
-    assert write_log(world, path, 100, seed, **options) == len(log := pl.read_parquet(path))
+    rows = write_log(world, path, 100, seed, **options)
+    log = pl.read_parquet(path)
+    assert len(log) == rows
     return log
 
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from slatewise.components.worlds import WORLDS, write_config, write_log
+from slatewise.components.worlds import WORLDS, write_log
 from slatewise.components.worlds.interface import Policy, World
+from slatewise.components.worlds.returns import earnings
 
 from . import oracles
+from .records import Truth
 from .sardine_world import Sardine, greedy_oracle
 
 
@@ -14,13 +16,22 @@ class Case:
     world: World
     log_users: int
     play_users: int
-    oracles: dict[str, Policy]
+    ceilings: dict[str, Policy]  # oracles, by name
     explores: bool = True  # whether the first log covers the catalogue and hides nothing
 
-    def write_first_log(self, folder, seed):
-        """Return the path of the log's config."""
-        write_log(self.world, folder / "log.parquet", self.log_users, seed)
-        return write_config(self.world, folder / "log.parquet")
+    def write_log(self, path, seed, round_=0, bundle=None):
+        """Round 0 is the first log. Each later one has a third as many users."""
+        users = self.log_users // 3 if round_ else self.log_users
+        return write_log(self.world, path, users, seed, period=round_, bundle=bundle)
+
+    def references(self):
+        return {"uniform": oracles.uniform, "logging": self.world.logging_policy()} | self.ceilings
+
+    def truth(self, policy, seed, round_=0):
+        """What a policy earns from fresh users in the period after a round."""
+        earned = earnings(self.world, policy, self.play_users, seed, period=round_ + 1)
+        session = earned.per_session
+        return Truth(reward=session.value, error=session.standard_error, per_page=earned.per_page.value)
 
 
 CASES = {

@@ -1,0 +1,67 @@
+"""Candidates made to test the gate: some exploit the simulator, and some are weak on purpose."""
+
+from dataclasses import replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from slatewise.components.workdir import StageStore
+from slatewise.data_contracts.results import GATE_FILE, GateReport, Role
+from slatewise.data_contracts.trajectories import Trajectories
+from slatewise.flows import jobs
+
+EXPLOITING = {"reckless pacer": "pacer", "reckless deers": "deers"}  # trained with no caution
+WEAK = {  # `myopic`, briefly trained on spoilt feedback
+    "shuffled": lambda feedback, rng: rng.permutation(feedback),
+    "inverted": lambda feedback, rng: (feedback == 0).astype(feedback.dtype),
+    "noisy": lambda feedback, rng: np.where(
+        rng.random(len(feedback)) < 0.8, rng.permutation(feedback), feedback
+    ),
+}
+WEAK_STEPS = 100
+
+
+def gate_probes(summary, config, champion, folder):
+    """Train the probes on a finished run's stages and gate them beside its candidates.
+
+    Return the gate's report and the probes' bundles.
+    """
+    store, trajectories = StageStore(folder), summary.stages["trajectories"]
+    simulators = {role: summary.stages[f"simulator.{role}"] for role in get_args(Role)}
+    training = partial(jobs.Training, parent=None, seed=config.seed, device=config.device)
+
+    def build(name, work, *upstream):
+        stage = store.stage(name, upstream, summary.stages["gate"].name)
+        return stage.build(lambda out: work(out, lambda done, total: None))
+
+    def spoil(name, out, progress):
+        log = Trajectories.load(trajectories)
+        replace(log, row_feedback=WEAK[name](log.row_feedback, np.random.default_rng(config.seed))).save(out)
+
+    plans = {
+        name: training(
+            agent=agent,
+            settings=config.training.get(agent, {}) | {"caution": 0},
+            trajectories=trajectories,
+            simulators={role: path for role, path in simulators.items() if role != "judge"},
+            base=summary.stages["train.myopic"],
+        )
+        for name, agent in EXPLOITING.items()
+    } | {
+        name: training(
+            agent="myopic",
+            settings={"steps": WEAK_STEPS},
+            trajectories=build("spoil", partial(spoil, name), name),
+            simulators={},
+            base=None,
+        )
+        for name in WEAK
+    }
+    probes = {
+        name: build("export", partial(jobs.export_agent, build("train", plan, name)), name)
+        for name, plan in plans.items()
+    }
+    own = {candidate.name: candidate.bundle for candidate in summary.candidates if candidate.bundle}
+    gate = build("gate", partial(jobs.judge, trajectories, simulators, own | probes, champion, config))
+    return GateReport.model_validate_json((gate / GATE_FILE).read_bytes()), probes
