@@ -35,6 +35,13 @@ class Candidate(Schema):
     lift_low: float | None = None
     lift_high: float | None = None
     estimate: Interval | None = None  # in `Summary.unit`
+    true_return: Interval | None = None  # in the demo, whose world can be asked
+
+    @property
+    def interval(self) -> Interval | None:
+        if self.lift is None or self.lift_low is None or self.lift_high is None:
+            return None
+        return Interval(value=self.lift, low=self.lift_low, high=self.lift_high)
 
 
 class Outcome(ObservedReturn):
@@ -43,25 +50,36 @@ class Outcome(ObservedReturn):
     predicted: Interval | None = None
 
 
+class Change(Schema):
+    """What a run did to the registry."""
+
+    kind: Literal["promoted", "canary", "waiting", "rolled-back"]
+    version: str
+
+
 class Summary(Schema):
     """Keys of stages not reached are null. Paths are absolute."""
 
     format_version: Literal[1] = 1
     run_id: str
+    data_version: str | None = None  # changes with the content of the logs and the way they are read
     events: str | None = None  # a glob of the accepted rows, in Parquet
     report: Path | None = None
     rows: RowCounts | None = None
     notes: list[str] = []  # what was assumed about the log
+    warnings: list[str] = []  # data checks that failed without stopping the run
     positives_only: bool | None = None
     simulator: SimulatorAccuracy | None = None
     candidates: list[Candidate] | None = None
     unit: str | None = None
     incumbent: str | None = None
     incumbent_estimate: Interval | None = None
+    incumbent_true_return: Interval | None = None  # in the demo
     observed: list[Outcome] = []
     decision: str | None = None  # the verdict in plain words
     promoted: str | None = None  # a candidate's name
     pending: str | None = None  # a version that passed and waits for `slatewise promote`
+    changes: list[Change] = []
     champion: Path | None = None
     seconds: dict[str, float] = {}  # by stage
     stages: dict[str, Path] = {}  # each stage's folder: the run's lineage

@@ -1,0 +1,43 @@
+"""The commands about the logs themselves."""
+
+import shlex
+from pathlib import Path
+
+from slatewise.components.ingest import erase_user, propose_config
+from slatewise.components.workdir import write_atomic
+from slatewise.components.workdir.runs import prune
+from slatewise.data_contracts.errors import InputError
+from slatewise.flows.commands.console import print_table
+from slatewise.flows.commands.progress import TerminalWatcher
+from slatewise.flows.pipeline import exclusive
+
+
+def init(log: str, output: Path) -> None:
+    if output.exists():
+        raise InputError(f"{output} exists already. Move it away, or name another file with --output.")
+    proposal = propose_config(log, output.absolute().parent)
+    write_atomic(output, proposal.yaml)
+    print_table(
+        [["column", "taken from"], *([ours, str(theirs)] for ours, theirs in proposal.mapping.items())]
+    )
+    for note in proposal.notes:
+        print(f"Note: {note}")
+    print(f"The data supports: {', '.join(name for name, lack in proposal.agents.items() if not lack)}.")
+    for name, lack in proposal.agents.items():
+        if lack:
+            print(f"  Not {name}: {lack}")
+    for question in proposal.undecided:
+        print(f"Undecided: {question}")
+    print(f"Wrote {output}.{' Settle what is undecided there first.' if proposal.undecided else ''}")
+    print(f"Next: slatewise run {shlex.quote(str(output))}")
+
+
+def erase(user_id: str, workdir: Path) -> None:
+    if not (workdir / "locks").is_dir():
+        raise InputError(f"{workdir} is not a working folder. Name yours with --workdir.")
+    with exclusive(workdir, TerminalWatcher()):
+        rows = erase_user(user_id, workdir)
+        prune(workdir, keep=0)  # reports quote rows
+    print(
+        f"Erased {rows:,} rows, and every stage and report. The user stays out, and the next run starts cold."
+    )

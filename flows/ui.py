@@ -1,0 +1,84 @@
+"""What a run shows and announces in Prefect: artifacts, logs and events."""
+
+import re
+import time
+from collections.abc import Sequence
+from typing import Any, cast
+from uuid import UUID
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.events import emit_event
+
+from slatewise.data_contracts.summary import Summary
+from slatewise.flows import findings, tables
+from slatewise.flows.runner import Watcher
+
+PROGRESS_SECONDS = 3
+
+
+def emit(kind: str, name: str, **payload: Any) -> None:
+    """Emit `slatewise.<kind>` about the resource `slatewise.<name>`."""
+    emit_event(f"slatewise.{kind}", {"prefect.resource.id": f"slatewise.{name}"}, payload=payload)
+
+
+def announce(summary: Summary, name: str) -> None:
+    """Show whatever the run got as far as, and emit what it decided."""
+    if "validate" in summary.stages:
+        rows = [
+            [check.name, "passed" if check.passed else "failed" if check.stops else "warning", check.detail]
+            for check in findings.data_checks(summary.stages["validate"])
+        ]
+        create_markdown_artifact(markdown_table([["check", "result", "detail"], *rows]), key="data-checks")
+    if summary.candidates:
+        parts = [as_text(summary.decision or ""), markdown_table(tables.candidates(summary, reasons=True))]
+        if summary.observed:
+            parts.append(markdown_table(tables.observed(summary)))
+        create_markdown_artifact("\n\n".join(parts), key="gate")
+    details = {"run_id": summary.run_id, "report": summary.report and str(summary.report)}
+    for change in summary.changes:
+        emit(change.kind, name, version=change.version, **details)
+    judged_now = "gate" in summary.stages and "gate" not in summary.reused
+    if judged_now and not any(candidate.verdict == "pass" for candidate in summary.candidates or []):
+        emit("rejected", name, reason=summary.decision, **details)
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = [f"| {' | '.join(map(as_text, row))} |" for row in rows]
+    return "\n".join([header, "|---" * len(rows[0]) + "|", *body])
+
+
+def as_text(text: str) -> str:
+    """Spell punctuation as character references, in which neither Markdown nor HTML sees markup."""
+    return re.sub(r"[^\w ,.%+-]|_|(?<=www)\.", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+
+
+class PrefectWatcher(Watcher):
+    """Passes everything on to another watcher, and keeps a progress bar on each long task."""
+
+    def __init__(self, other: Watcher) -> None:
+        self._other = other
+        self._bars: dict[str, tuple[UUID, float]] = {}
+
+    def say(self, message: str) -> None:
+        get_run_logger().info(message)
+        self._other.say(message)
+
+    def started(self, stage: str) -> None:
+        self._other.started(stage)
+
+    def advanced(self, stage: str, done: int, total: int) -> None:
+        self._other.advanced(stage, done, total)
+        percent = min(100 * done / max(total, 1), 100)
+        if stage not in self._bars:
+            bar = cast(UUID, create_progress_artifact(percent, description=stage))
+            self._bars[stage] = bar, time.monotonic()
+        elif time.monotonic() - self._bars[stage][1] > PROGRESS_SECONDS:
+            bar = self._bars[stage][0]
+            update_progress_artifact(bar, percent)
+            self._bars[stage] = bar, time.monotonic()
+
+    def ended(self, stage: str, outcome: str) -> None:
+        self._other.ended(stage, outcome)
+        if stage in self._bars and outcome not in ("failed", "stopped"):
+            update_progress_artifact(self._bars[stage][0], 100)
