@@ -6,9 +6,8 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from slatewise.data_contracts.base import Schema
+from slatewise.data_contracts.base import Repeats, Schema
 from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP, USER_COLUMNS
-from slatewise.data_contracts.trajectories import Repeats
 
 Names = Annotated[
     list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [str(value)])

@@ -46,7 +46,10 @@ def preset_names() -> list[str]:
 
 
 def read_preset(name: str) -> Document:
-    """A preset is a config whose paths are patterns inside the publisher's folder."""
+    """A preset is a config whose paths are patterns inside the publisher's folder.
+
+    `recognised_by` lists the columns that mark a log as being in this format.
+    """
     if name not in preset_names():
         raise InputError(f"logs.preset: there is no {name!r}. Choose from {', '.join(preset_names())}.")
     preset: Document = yaml.safe_load((PRESETS / f"{name}.yaml").read_bytes())
@@ -106,6 +109,7 @@ def _resolved(source: object, folder: Path) -> object:
 
 def _with_preset(document: Document, preset: Document) -> Document:
     """Lay the user's settings over the preset's, keeping the side tables that lie beside the log."""
+    del preset["recognised_by"]
     paths = [Path(path) for path in document["logs"]["path"]]
     home = paths[0] if paths[0].is_dir() else paths[0].parent
     for key, feature_kind in (("items", "item"), ("users", "user")):

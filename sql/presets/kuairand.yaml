@@ -1,4 +1,5 @@
 # KuaiRand, by Gao et al. (CIKM 2022), Kuaishou. Play and stay times are outcomes, never inputs.
+recognised_by: [video_id, time_ms, is_click, is_hate, long_view, tab]
 logs:
   path: log_standard*.csv*
   columns: {item_id: video_id, timestamp: time_ms, scenario: tab, value: play_time_ms}

@@ -1,5 +1,6 @@
 # MIND, the Microsoft News Dataset. The order within a page was shuffled, so it has no positions,
 # and the clicks in `history` have no times, so they are not read.
+recognised_by: []
 logs:
   path: behaviors.tsv*
   header: [request_id, user_id, timestamp, history, impressions]

@@ -1,4 +1,5 @@
 # The Open Bandit Dataset, by Saito et al., ZOZO. One campaign of one logging policy, such as random/all.
+recognised_by: [propensity_score, user_feature_0, click]
 logs:
   path: "[amw][leo][lnm]*.csv*"  # all, men or women
   anonymous: true

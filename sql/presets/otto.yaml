@@ -1,4 +1,5 @@
 # The OTTO recommender data set: a session on each line, positive events only.
+recognised_by: [session, events]
 logs:
   path: "*train.jsonl*"
   query: |

@@ -1,4 +1,5 @@
 # RankLens, by Roman Grebennikov, Metarank. One file holds items, rankings and clicks.
+recognised_by: [event, ranking, items, fields]
 logs:
   path: events.jsonl*
   impression: shown

@@ -1,4 +1,5 @@
 # The RetailRocket e-commerce events: positive events only.
+recognised_by: [visitorid, itemid, transactionid]
 logs:
   path: events.csv*
   columns: {user_id: visitorid, item_id: itemid, feedback: event}
