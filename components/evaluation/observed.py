@@ -24,7 +24,7 @@ def observed_returns(log: Trajectories) -> list[ObservedReturn]:
 
     served = np.flatnonzero(np.logical_or.reduceat(shown, log.page_offsets[:-1]))
     session, first = np.unique(page_session[served], return_index=True)
-    kept = _had_time_to_end(log)[session]
+    kept = _had_time_to_end(log, served)[session]
     session, page = session[kept], served[first][kept]
     if not len(session):
         return []
@@ -51,7 +51,7 @@ def observed_returns(log: Trajectories) -> list[ObservedReturn]:
     return returns
 
 
-def _had_time_to_end(log: Trajectories) -> NDArray[np.bool_]:
+def _had_time_to_end(log: Trajectories, served: NDArray[np.intp]) -> NDArray[np.bool_]:
     """For each session, whether even a long one that began then would have ended before the log broke off.
 
     Dropping only the sessions that were cut off would favour short ones; choosing by start does not.
@@ -59,6 +59,7 @@ def _had_time_to_end(log: Trajectories) -> NDArray[np.bool_]:
     first = np.flatnonzero(log.page_starts_session)
     start, gap = log.page_time[first], log.spec.session_gap_ms
     long_session = np.quantile(np.maximum.reduceat(log.page_time, first) - start, LONG_SESSION_QUANTILE)
-    censored = np.append(np.sort(log.page_time[log.page_ending == Ending.CENSORED]), np.inf)
+    cut_off = served[log.page_ending[served] == Ending.CENSORED]  # organic pages never have an ending
+    censored = np.append(np.sort(log.page_time[cut_off]), np.inf)
     breaks = np.append(censored[:-1][np.diff(censored) > gap], np.inf)  # the last of each run
     return np.asarray(breaks[np.searchsorted(breaks, start)] - start > long_session + gap)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from slatewise.data_contracts.trajectories import Repeats
+from slatewise.data_contracts.base import Repeats
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

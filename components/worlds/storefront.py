@@ -20,7 +20,7 @@ from slatewise.components.worlds.interface import (
     Slates,
 )
 from slatewise.components.worlds.policies import eligible
-from slatewise.data_contracts.trajectories import Repeats
+from slatewise.data_contracts.base import Repeats
 
 SKIP, CLICK, PURCHASE = range(3)
 MOST_PAGES = 60  # in a session

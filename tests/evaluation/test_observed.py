@@ -53,6 +53,7 @@ def test_a_session_belongs_to_the_first_version_that_showed_it_anything():
     log = log_of([(0, 0, 4, 1), (1, 0, 1, 2)])
     log.page_policy[:4] = [0, 1, 2, 2]
     log.row_origin[[0, 4]] = Origin.ORGANIC
+    log.page_ending[[0, 4]] = Ending.CENSORED
     assert summary(log) == {"old": (1, 1, 3)}
 
 
