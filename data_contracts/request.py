@@ -42,7 +42,7 @@ Time = Annotated[
     int,
     GetPydanticSchema(
         lambda _, schema: core_schema.no_info_after_validator_function(
-            _epoch_ms, schema(str | float | datetime)
+            _epoch_ms, schema(str | int | float | datetime)
         )
     ),
     _one_error("a time such as 2026-03-01T10:00:00Z, or epoch seconds or milliseconds"),

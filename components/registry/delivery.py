@@ -2,16 +2,14 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
 
 from obstore import exceptions
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from slatewise.components.registry.bundles import read_bundle
+from slatewise.data_contracts.config.operations import Layout
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.manifest import MANIFEST_FILE, POLICY_FILE
-
-Layout = Literal["bundle", "triton"]
 
 BUCKET_SCHEMES = ("s3", "gs", "az")
 TRITON_MODEL = "slatewise"
