@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
+from functools import cache
 from multiprocessing import get_context, resource_tracker
 from multiprocessing.connection import Connection
 from queue import LifoQueue
@@ -48,12 +49,22 @@ def deaf_children() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # starting it later would lift the mask
+    _start_tracker()  # starting it later would lift the mask
     previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+@cache
+def _start_tracker() -> None:
+    """It frees the semaphores of children that end at once, as ours do. That needs no warning."""
+    sys.warnoptions.append("ignore:resource_tracker")
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        sys.warnoptions.pop()
 
 
 class Workers:
@@ -89,8 +100,8 @@ class Workers:
         try:
             if self.stopped:
                 raise StoppedError
-            executor = executor or ProcessPoolExecutor(1, SPAWN, follow_parent, (self._lifeline,))
             with deaf_children():
+                executor = executor or ProcessPoolExecutor(1, SPAWN, follow_parent, (self._lifeline,))
                 running = executor.submit(job)
         except BrokenProcessPool:  # it died while idle
             self._idle.put(None)

@@ -1,8 +1,7 @@
 """Keys: what a stage's result depends on, as a short hash."""
 
-import ast
 import hashlib
-from collections.abc import Iterator
+import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +9,8 @@ from pathlib import Path
 from pydantic_core import to_json
 
 RESOURCE_SUFFIXES = (".sql", ".json", ".yaml")
+# Not `ast`, whose parser is unsafe in threads on Python 3.11.
+IMPORT = re.compile(r"^ *(?:from|import) (slatewise[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
 
 def stage_key(*parts: object) -> str:
@@ -55,13 +56,7 @@ def _read(source: Path) -> tuple[str, list[str]]:
     paths = [source]
     if source.name == "__init__.py":
         paths += sorted(path for path in source.parent.rglob("*") if path.suffix in RESOURCE_SUFFIXES)
-    return stage_key(*map(file_digest, paths)), list(_imports(ast.parse(source.read_bytes())))
-
-
-def _imports(tree: ast.Module) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    imported = []
+    for module, members in IMPORT.findall(source.read_text(encoding="utf-8")):
+        imported += [module, *(f"{module}.{member}" for member in re.findall(r"\w+", members))]
+    return stage_key(*map(file_digest, paths)), imported
