@@ -14,7 +14,7 @@ from slatewise.components.report import write_report
 from slatewise.components.report.charts import Axis
 from slatewise.data_contracts import results
 from slatewise.data_contracts.ingested import VALIDATION_FILE, DataCheck, RejectedRow, ValidationReport
-from slatewise.data_contracts.summary import Candidate, Outcome, RowCounts, Summary
+from slatewise.data_contracts.summary import Candidate, Change, Outcome, RowCounts, Summary
 from slatewise.data_contracts.trajectories import Features, LogSpec, Trajectories
 
 SOURCES = ("id", "title", "category", "version", "note", "check", "file", "cell", "error")
@@ -103,6 +103,7 @@ def finished_run(workdir):
         ],
         decision="myopic beat the policy that wrote the log.",
         promoted="myopic",
+        changes=[Change(kind="promoted", version="toy")],
         stages=stage("validate", VALIDATION_FILE, ValidationReport(checks=checks, rows=11_990))
         | {"trajectories": trajectories(workdir / "trajectories")}
         | stage("simulator.train", results.SIMULATOR_FILE, simulator)
@@ -143,18 +144,19 @@ def test_markup_is_escaped(report):
 
 
 @pytest.mark.parametrize(
-    ("changes", "headline"),
+    ("kinds", "fields", "headline"),
     [
-        ({"promoted": None}, "No new champion"),
-        ({"promoted": None, "pending": "toy"}, "toy waits for promotion"),
-        (
-            {"promoted": None, "candidates": None, "stages": {}, "rows": None},
-            "The run stopped before the gate",
-        ),
+        ([], {}, "myopic is the champion"),
+        ([], {"promoted": None}, "No new champion"),
+        (["promoted", "canary"], {}, "toy is on trial as a canary"),
+        (["waiting"], {"promoted": None}, "toy waits for promotion"),
+        (["rolled-back"], {"promoted": None}, "The canary toy was rolled back"),
+        ([], {"promoted": None, "candidates": None, "stages": {}}, "The run stopped before the gate"),
     ],
 )
-def test_the_headline_follows_the_outcome(tmp_path, changes, headline):
-    write_report(finished_run(tmp_path).model_copy(update=changes), tmp_path, tmp_path / "report.html")
+def test_the_headline_follows_the_outcome(tmp_path, kinds, fields, headline):
+    fields = {"changes": [Change(kind=kind, version="toy") for kind in kinds], **fields}
+    write_report(finished_run(tmp_path).model_copy(update=fields), tmp_path, tmp_path / "report.html")
     assert f"<h1>{headline}</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
