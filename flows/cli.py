@@ -19,7 +19,9 @@ def parser() -> argparse.ArgumentParser:
         description="Turn recommendation logs into a gated ONNX policy.",
         epilog="New here? Try `slatewise demo`, then `slatewise init YOUR_LOG`.",
     )
-    root.add_argument("--version", action=_Version, nargs=0, dest=argparse.SUPPRESS, help="show the release and exit")
+    root.add_argument(
+        "--version", action=_Version, nargs=0, dest=argparse.SUPPRESS, help="show the release and exit"
+    )
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(

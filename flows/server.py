@@ -4,7 +4,6 @@ Unlike the one that Prefect would start, it boots while the run prepares, outliv
 record it, and ends even when the run is killed.
 """
 
-import gc
 import os
 import socket
 import time
@@ -78,12 +77,9 @@ def await_records(flow_run_id: str, tasks: list[str]) -> None:
 
 def _serve(listener: socket.socket, lifeline: Connection) -> None:
     follow_parent(lifeline)
-    gc.disable()  # importing the server makes many objects and no garbage
     os.environ.update(PREFECT_UI_ENABLED="0", PREFECT_SERVER_LOGGING_LEVEL="CRITICAL")
     import uvicorn
     from prefect.server.api.server import create_app
 
     app = create_app(ephemeral=True, final=True)
-    gc.freeze()
-    gc.enable()
     uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).run([listener])

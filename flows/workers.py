@@ -1,5 +1,6 @@
 """Child processes that end with their parent, and a pool of them for the stages."""
 
+import gc
 import os
 import signal
 import sys
@@ -40,6 +41,7 @@ def follow_parent(lifeline: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
+    gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     threading.Thread(target=watch, daemon=True).start()
 
 

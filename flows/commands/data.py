@@ -13,6 +13,8 @@ from slatewise.flows.pipeline import exclusive
 
 
 def init(log: str, output: Path) -> None:
+    from slatewise.components.agents import AGENTS
+
     if output.exists():
         raise InputError(f"{output} exists already. Move it away, or name another file with --output.")
     proposal = propose_config(log, output.absolute().parent)
@@ -22,10 +24,7 @@ def init(log: str, output: Path) -> None:
     )
     for note in proposal.notes:
         print(f"Note: {note}")
-    print(f"The data supports: {', '.join(name for name, lack in proposal.agents.items() if not lack)}.")
-    for name, lack in proposal.agents.items():
-        if lack:
-            print(f"  Not {name}: {lack}")
+    print(f"Agents that can train on it: {', '.join(AGENTS)}.")
     for question in proposal.undecided:
         print(f"Undecided: {question}")
     print(f"Wrote {output}.{' Settle what is undecided there first.' if proposal.undecided else ''}")
