@@ -1,6 +1,10 @@
 """The base of every schema."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict
+
+Repeats = Literal["allow", "not_in_session", "never"]
 
 
 class Schema(BaseModel):

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from slatewise.data_contracts.base import Schema
-from slatewise.data_contracts.trajectories import Repeats
+from slatewise.data_contracts.base import Repeats, Schema
 
 POLICY_FILE = "policy.onnx"
 MANIFEST_FILE = "manifest.json"

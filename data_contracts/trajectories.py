@@ -13,9 +13,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from slatewise.data_contracts.base import Schema
-
-Repeats = Literal["allow", "not_in_session", "never"]
+from slatewise.data_contracts.base import Repeats, Schema
 
 
 class Split(IntEnum):

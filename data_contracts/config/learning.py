@@ -15,10 +15,22 @@ class SimulatorSettings(Schema):
     steps: int = Field(default=1200, ge=1, description="Most gradient steps; small logs take fewer.")
 
 
+class Guardrails(Schema):
+    """Limits that a candidate must keep, however much it earns."""
+
+    min_coverage: float = Field(default=0.005, ge=0, le=1, description="Share of the catalogue shown.")
+    min_session_length: float = Field(default=0.8, ge=0, description="As a multiple of the incumbent's.")
+    max_ad_load: float = Field(default=0.3, ge=0, le=1, description="Share of slots.")
+    max_latency_ms: float = Field(default=100, gt=0, description="Of one request on one thread.")
+    max_scenario_loss: float = Field(default=0.1, ge=0, description="Share of the incumbent's return.")
+
+
 class GateSettings(Schema):
     """How much evidence a promotion needs."""
 
-    sessions: int = Field(default=256, ge=16, description="Simulated sessions per policy and judge.")
+    pages: int = Field(default=20_000, ge=16, description="Simulated pages per policy and judge.")
+    max_unsupported: float = Field(default=0.4, ge=0, le=1, description="Share of slots not covered by the log.")
+    guardrails: Guardrails = Guardrails()
 
 
 class LearningConfig(Schema):

@@ -1,0 +1,113 @@
+"""From a state and an offer to a page: retrieval, eligibility, the agent, and exploration."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from slatewise.components.agents.agent import Agent, Choice
+from slatewise.components.model.features import Items
+from slatewise.components.model.fit import X
+from slatewise.components.model.response import Context
+from slatewise.components.model.runtime import one_hot
+from slatewise.components.model.state import State
+
+BARRED = -1e9
+SUPPORT = X(
+    "SUPPORT", 0.2
+)  # an item that the logging policy shows less than this times as often as chance is discounted
+SPARE = 5  # candidates per category beyond a page's worth, before other categories get their turn
+
+
+class Offer(NamedTuple):
+    items: Items  # [B or 1, N], with N >= `shortlist_size`
+    allowed: Tensor  # [B, N]
+
+
+def candidate_count(page_size: int) -> int:
+    return 16 + 3 * page_size
+
+
+def shortlist_size(page_size: int) -> int:
+    return 64 + 8 * page_size
+
+
+def _pick(field: Tensor, places: Tensor) -> Tensor:
+    """Gather [B, K] places from a field [B or 1, N, ...] without copying it B times."""
+    owner = torch.arange(places.shape[0], device=places.device).unsqueeze(1) % field.shape[0]
+    return field.flatten(0, 1)[places + owner * field.shape[1]]
+
+
+def retrieve(scores: Tensor, offer: Offer, groups: int, page_size: int) -> Tensor:
+    """[B, K] places in the offer: the best scores, spread over categories so that an agent has a choice."""
+    best, places = scores.topk(shortlist_size(page_size))
+    member = one_hot(_pick(offer.items.group, places), groups)
+    surplus = (member.cumsum(1) * member).sum(2) > page_size + SPARE
+    return places.gather(1, (best - 1e3 * surplus).topk(candidate_count(page_size))[1])
+
+
+def consider(
+    agent: Agent, state: State, context: Context, offer: Offer, forced: Tensor | None = None
+) -> tuple[Choice, Tensor, Tensor]:
+    """The agent's choice, its candidates' places in the offer, and retrieval's score for the whole offer.
+
+    `forced` item indices, such as those of a logged page, replace the last candidates.
+    """
+    base, barred = agent.base, ~offer.allowed * BARRED
+    summary = base.summarise(state)
+    view = base.view(state, summary, context)
+    shown = (base.quick_logits(view, offer.items, 1) + barred).log_softmax(1)
+    chance = offer.allowed.float().sum(1, keepdim=True).clamp(min=1)
+    support = (shown + (chance / SUPPORT).log()).clamp(-20, 0) * agent.caution
+    scores = base.quick_logits(view, offer.items, 0) + support + barred
+    places = retrieve(scores, offer, base.space.groups, agent.size)
+    items = Items(*(_pick(field, places) for field in offer.items))
+    trust, penalty = (support.gather(1, places) / 2).exp(), barred.gather(1, places)
+    if forced is not None:
+        kept = slice(-forced.shape[1])
+        items = Items(
+            *(torch.cat([a[:, kept], b], 1) for a, b in zip(items, base.items(forced), strict=True))
+        )
+        trust = torch.cat([trust[:, kept], torch.ones_like(forced)], 1)
+        penalty = torch.cat([penalty[:, kept], (forced == 0) * BARRED], 1)
+
+    probs = base.feedback_probs(view, items, torch.zeros_like(places[:1, :1]))
+    reward = probs @ base.rewards.clamp(min=0) * trust + probs @ base.rewards.clamp(max=0)
+    click = probs @ base.encoder.rewarded.float()
+    choice = Choice(view, summary.counts, summary.totals, context.scenario, items, reward, click, penalty)
+    return choice, places, scores
+
+
+def rank(agent: Agent, state: State, context: Context, offer: Offer, size: int) -> Tensor:
+    """[B, size] places: the agent's page, then its other candidates by reward, then the rest by retrieval."""
+    choice, places, scores = consider(agent, state, context, offer)
+    order = torch.arange(agent.size, 0, -1, device=places.device).float() + 2
+    priority = (choice.reward / agent.unit).tanh()
+    priority = priority.scatter(1, agent.act(choice), order.expand(places.shape[0], -1))
+    scores = (scores.double() - 1e3).scatter(1, places, (priority + choice.penalty).double())
+    return scores.topk(size)[1]
+
+
+@torch.jit.script_if_tracing
+def explore(ranked: Tensor, allowed: Tensor, share: Tensor, random: Tensor) -> tuple[Tensor, Tensor]:
+    """Give each slot, with chance `share`, to a uniformly drawn item; returns places and their propensities.
+
+    A slot that is not explored takes the best ranked item not yet on the page. Where nothing is left, the
+    propensity is 0. TorchScript compiles this function, so that the exported loop fits any page size.
+    """
+    free = allowed.float()
+    places = ranked.clone()
+    propensities = free.gather(1, ranked)
+    share = share.unsqueeze(1)
+    for slot in range(ranked.shape[1] * int(share.max() > 0)):
+        left = free.sum(1, keepdim=True)
+        greedy = ranked.gather(1, free.gather(1, ranked).argmax(1, keepdim=True))
+        drawn = (
+            (free.cumsum(1) > (random[:, slot, 1:] * left).floor().minimum(left - 1)).float().argmax(1, True)
+        )
+        place = torch.where(random[:, slot, :1] < share, drawn, greedy)
+        chance = (share / left.clamp(min=1) + (1 - share) * (place == greedy).float()) * (left > 0).float()
+        column = torch.full_like(place, slot)
+        places, propensities = places.scatter(1, column, place), propensities.scatter(1, column, chance)
+        free = free.scatter(1, place, torch.zeros_like(left))
+    return places, propensities

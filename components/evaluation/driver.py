@@ -1,0 +1,95 @@
+"""Ask an exported bundle for pages, for logged users and then page by page."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slatewise.components.model.log import Index, Log
+from slatewise.components.model.state import Rows
+from slatewise.components.serving.runtime import Bundle, Tensors
+
+CHUNK = 64  # users who share one list of candidates
+
+
+class Names:
+    """The log's vocabularies, to talk to bundles in text: a champion may know other ones."""
+
+    def __init__(self, log: Log) -> None:
+        spec = log.space.log
+        self.log = log
+        self.items = np.array(log.space.item_ids, dtype=object)
+        self.index = {name: place for place, name in enumerate(log.space.item_ids)}
+        self.categories = np.array(spec.categories, dtype=object)[log.data.item_categories[:, 0]]
+        self.feedback = np.array(list(spec.rewards), dtype=object)
+        self.scenarios = np.array(spec.scenarios, dtype=object)
+        self.text = {
+            name: np.array(words, dtype=object) for name, words in spec.context_features.text.items()
+        }
+
+    def history(self, index: Tensor, rows: Rows) -> Tensors:
+        return {
+            "history_item": self.items[index.numpy()],
+            "history_category": self.categories[index.numpy()],
+            "history_feedback": self.feedback[rows.feedback.numpy()],
+            "history_scenario": self.scenarios[rows.scenario.numpy()],
+            "history_page": rows.page.numpy(),
+            "history_slot": rows.slot.numpy(),
+            "history_time": rows.time.numpy(),
+        }
+
+    def context(self, bundle: Bundle, pages: Index) -> Tensors:
+        data, manifest = self.log.data, bundle.manifest
+        text = np.full((len(pages), len(manifest.context_text)), "", dtype=object)
+        for column, (name, words) in enumerate(self.text.items()):
+            if name in manifest.context_text:
+                text[:, manifest.context_text.index(name)] = words[data.page_text[pages, column]]
+        numbers = np.full((len(pages), len(manifest.context_numbers)), np.nan, np.float32)
+        for column, name in enumerate(data.spec.context_features.numbers):
+            if name in manifest.context_numbers:
+                numbers[:, manifest.context_numbers.index(name)] = data.page_numbers[pages, column]
+        scenario = self.scenarios[data.page_scenario[pages]]
+        return {"scenario": scenario, "context_text": text, "context_numbers": numbers}
+
+
+class Driver:
+    """One bundle and a batch of users, whose encoded histories it carries from call to call."""
+
+    def __init__(self, bundle: Bundle, names: Names, offered: Tensor, pages: Index) -> None:
+        self.bundle, self.names, self.offered = bundle, names, offered.numpy()
+        self.unseen = names.history(*names.log.history(pages))
+        self.memory: NDArray[Any] = np.zeros((len(pages), 0), np.float32)
+
+    def ask(self, pages: Index, time: Tensor, allowed: Tensor, size: int) -> Tensor:
+        """Item indices [B, size], in the context of the logged `pages`, from the allowed offered items."""
+        names = self.names
+        feeds = (
+            self.unseen | names.context(self.bundle, pages) | {"memory": self.memory, "time": time.numpy()}
+        )
+        answers = []
+        for start in range(0, len(pages), CHUNK):
+            part = slice(start, start + CHUNK)
+            mask = allowed[part].numpy()
+            listed = np.append(np.flatnonzero(mask.any(0)), 0)
+            barred = ~mask[:, listed]
+            places = np.argsort(~barred, axis=1, kind="stable")[:, : barred.sum(1).max()]
+            items = self.offered[listed]
+            request = {
+                "candidate_item": names.items[items][None],
+                "candidate_category": names.categories[items][None],
+                "exclude": names.items[items[places] * np.take_along_axis(barred, places, 1)],
+                "explore": np.zeros(len(mask), np.float32),
+                "random": np.zeros((len(mask), size, 2), np.float32),
+            }
+            answers.append(self.bundle.run({name: value[part] for name, value in feeds.items()} | request))
+        self.memory = np.concatenate([answer["next_memory"] for answer in answers])
+        return torch.tensor(
+            [[names.index[item] for item in page] for answer in answers for page in answer["items"]]
+        )
+
+    def tell(self, index: Tensor, rows: Rows, kept: Tensor) -> None:
+        """Note what was shown and how it was met; only the `kept` users go on."""
+        self.unseen = {name: value[kept.numpy()] for name, value in self.names.history(index, rows).items()}
+        self.memory = self.memory[kept.numpy()]

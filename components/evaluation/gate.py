@@ -1,0 +1,231 @@
+"""The gate stage: decide which exported candidate, if any, should replace the incumbent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from slatewise.components.evaluation import valuation
+from slatewise.components.evaluation.correction import correct
+from slatewise.components.evaluation.driver import Names
+from slatewise.components.evaluation.estimators import Estimate, clustered_mean, discounted_gain, ranking
+from slatewise.components.evaluation.fidelity import check_fidelity, real_sessions, simulated_sessions
+from slatewise.components.evaluation.guardrails import check_latency, check_sessions
+from slatewise.components.evaluation.judge import Judge
+from slatewise.components.evaluation.observed import observed_returns
+from slatewise.components.evaluation.replayed import Replay, Replayed, one_step
+from slatewise.components.evaluation.valuation import Valuation, widened
+from slatewise.components.evaluation.verdict import decide
+from slatewise.components.model.log import Log
+from slatewise.components.model.runtime import prepare
+from slatewise.components.model.store import load_model
+from slatewise.components.serving.runtime import Bundle
+from slatewise.components.simulator.environment import Environment
+from slatewise.data_contracts.config.learning import GateSettings
+from slatewise.data_contracts.errors import InputError
+from slatewise.data_contracts.results import (
+    GATE_FILE,
+    Assessment,
+    GateReport,
+    OffPolicy,
+    Progress,
+    Ranking,
+    Role,
+)
+from slatewise.data_contracts.trajectories import Split
+
+JUDGES: tuple[Role, ...] = ("judge", "select")  # never the simulator that agents trained against
+MIN_EFFECTIVE_ROWS = 30
+MIN_USERS = 20
+
+
+class Gate:
+    def __init__(self, log: Log, simulators: dict[Role, Path], settings: GateSettings, seed: int) -> None:
+        self.log, self.settings, self.seed, self.names = log, settings, seed, Names(log)
+        self.judges = [Judge(Environment(load_model(simulators[role], log.device), log)) for role in JUDGES]
+        self.real = real_sessions(log)
+        starts = np.random.default_rng(seed).permutation(log.session_starts(Split.GATE))
+        starts = np.resize(starts, int(np.clip(settings.pages / self.real.pages, 16, 4096)))
+        self.starts = starts[np.argsort(log.data.page_time[starts], kind="stable")]
+        self.held_out_users = len(np.unique(log.page_user[log.pages_of(Split.GATE)]))
+        replayed = settings.pages if log.space.log.positives_only else settings.pages // 6
+        self.replay = Replay(self.judges[0], self.names, replayed)
+        self.shares = log.tensor(
+            np.bincount(log.data.row_item, minlength=len(self.names.items)) / len(log.data.row_item)
+        )
+
+    def value(self, bundle: Bundle | None) -> Valuation:
+        played = [
+            judge.play(bundle, self.names, self.starts, len(JUDGES) * self.seed + number)
+            for number, judge in enumerate(self.judges)
+        ]
+        corrections = [
+            correct(sessions, judge.held_out, self.shares, self.log.space.log.leave_reward)
+            for sessions, judge in zip(played, self.judges, strict=True)
+        ]
+        return Valuation(
+            played, corrections, self.log.page_user[self.starts], None if bundle else self.real.reward
+        )
+
+    def ranked(self, replayed: Replayed) -> Ranking | None:
+        rewarded = replayed.reward > 0
+        return (
+            ranking(replayed.rank[rewarded], replayed.user[rewarded], self.replay.cutoff)
+            if rewarded.any()
+            else None
+        )
+
+    def too_few_users(self) -> list[str]:
+        if self.held_out_users >= MIN_USERS:
+            return []
+        return [
+            f"Only {self.held_out_users} users are held out for the gate. About 200 users in all would settle it."
+        ]
+
+    def doubts(self, policy: Valuation, replayed: Replayed, check: OffPolicy) -> Iterator[str]:
+        yield from self.too_few_users()
+        remedy = "Logging traffic with some slots filled at random, or from this policy, would settle it."
+        if policy.unsupported > self.settings.max_unsupported:
+            yield f"The log hardly covers {policy.unsupported:.0%} of its choices. {remedy}"
+        if policy.effective_rows < MIN_EFFECTIVE_ROWS:
+            yield f"Only about {policy.effective_rows:.0f} held-out rows resemble its choices. {remedy}"
+        predicted = float(replayed.predicted_target.mean())
+        if (
+            check.effective_samples >= MIN_EFFECTIVE_ROWS
+            and check.doubly_robust.high < predicted - abs(predicted) / 4
+        ):
+            yield (
+                f"Held-out logs put its reward per slot at {check.doubly_robust.value:.3g}, where the simulator "
+                f"says {predicted:.3g}. {remedy}"
+            )
+
+    def by_return(
+        self, bundles: dict[str, Bundle], champion: Bundle | None, progress: Progress
+    ) -> GateReport:
+        baselines = {"logging": self.value(None)} | ({"champion": self.value(champion)} if champion else {})
+        logging, incumbent = baselines["logging"], baselines.get("champion", baselines["logging"])
+        fidelity = check_fidelity(self.judges, logging.played, logging.users, self.real)
+        limits, assessments = self.settings.guardrails, []
+        for name, bundle in sorted(bundles.items(), key=lambda entry: entry[0] != "myopic"):
+            progress(len(assessments) + 1, len(bundles) + 1)
+            policy, replayed = self.value(bundle), self.replay.run(bundle)
+            lift, check = valuation.lift(policy, incumbent, len(bundles)), one_step(replayed)
+            guardrails = check_sessions(policy, incumbent, self.names, self.starts, limits)
+            guardrails.append(check_latency(bundle, self.judges[0], self.names, self.starts, limits))
+            verdict, reason = decide(lift, fidelity, list(self.doubts(policy, replayed, check)), guardrails)
+            assessments.append(
+                Assessment(
+                    name=name,
+                    version=bundle.manifest.version,
+                    verdict=verdict,
+                    reason=reason,
+                    lift=lift,
+                    estimate=valuation.estimate(policy),
+                    versus={
+                        other: valuation.lift(policy, base, len(bundles)) for other, base in baselines.items()
+                    },
+                    unsupported_share=policy.unsupported,
+                    guardrails=guardrails,
+                    off_policy=check,
+                    ranking=self.ranked(replayed),
+                )
+            )
+            if name == "myopic":
+                baselines[name] = policy
+        return GateReport(
+            unit="reward per session",
+            incumbent=champion.manifest.version if champion else "logging",
+            incumbent_estimate=valuation.estimate(incumbent),
+            candidates=assessments,
+            winner=_winner(assessments),
+            fidelity=fidelity,
+            real_sessions=self.real,
+            simulated_sessions=simulated_sessions(logging.played[0]),
+            observed=observed_returns(self.log.data),
+        )
+
+    def by_ranking(
+        self, bundles: dict[str, Bundle], champion: Bundle | None, progress: Progress
+    ) -> GateReport:
+        """A log of positives shows no real skips, so simulated returns mean nothing: rank the next item instead."""
+
+        def ndcg(replayed: Replayed) -> Estimate:
+            gain = clustered_mean(discounted_gain(replayed.rank, self.replay.cutoff), replayed.user)
+            return Estimate(max(gain.value, 1e-4), gain.influence)
+
+        baselines = {"popularity": ndcg(self.replay.run(None))}
+        baselines |= {"champion": ndcg(self.replay.run(champion))} if champion else {}
+        incumbent, assessments = "champion" if champion else "popularity", []
+        for name, bundle in bundles.items():
+            progress(len(assessments) + 1, len(bundles) + 1)
+            replayed = self.replay.run(bundle)
+            own = ndcg(replayed)
+            # The error of the paired difference decides; the baseline only sets the scale.
+            versus = {
+                other: widened(
+                    own.value / base.value - 1,
+                    Estimate(0.0, own.influence - base.influence).standard_error / base.value,
+                    len(bundles),
+                )
+                for other, base in baselines.items()
+            }
+            doubts = self.too_few_users()
+            if champion and versus["popularity"].low <= 0:
+                doubts.append("It does not clearly rank better than popularity. More users would settle it.")
+            guardrails = [
+                check_latency(bundle, self.judges[0], self.names, self.starts, self.settings.guardrails)
+            ]
+            verdict, reason = decide(versus[incumbent], [], doubts, guardrails)
+            assessments.append(
+                Assessment(
+                    name=name,
+                    version=bundle.manifest.version,
+                    verdict=verdict,
+                    reason=reason.replace("It earns", "It scores"),
+                    lift=versus[incumbent],
+                    estimate=own.interval,
+                    versus=versus,
+                    guardrails=guardrails,
+                    ranking=self.ranked(replayed),
+                )
+            )
+        return GateReport(
+            unit=f"NDCG@{self.replay.cutoff} of the next item",
+            incumbent=champion.manifest.version if champion else "popularity",
+            incumbent_estimate=baselines[incumbent].interval,
+            candidates=assessments,
+            winner=_winner(assessments),
+        )
+
+
+def _winner(assessments: list[Assessment]) -> str | None:
+    """Of those that pass, the best by a mark halfway between its estimate and its lower bound."""
+    passed = [entry for entry in assessments if entry.verdict == "pass"]
+    return max(passed, key=lambda entry: entry.lift.value + entry.lift.low).name if passed else None
+
+
+@torch.no_grad()
+def run_gate(
+    trajectories: Path,
+    simulators: dict[Role, Path],
+    bundles: dict[str, Path],
+    champion: Path | None,
+    settings: GateSettings,
+    *,
+    seed: int,
+    out: Path,
+    progress: Progress | None = None,
+) -> GateReport:
+    log = Log(trajectories, prepare("cpu", seed, "gate"))
+    if not len(log.pages_of(Split.GATE)):
+        raise InputError(
+            f"Too little data: none of the log's {len(log.data.user_split)} users is held out for the gate. "
+            "Add logs until there are at least 200 users."
+        )
+    gate = Gate(log, simulators, settings, seed)
+    assess = gate.by_ranking if log.space.log.positives_only else gate.by_return
+    loaded = {name: Bundle(folder) for name, folder in bundles.items()}
+    report = assess(loaded, Bundle(champion) if champion else None, progress or (lambda done, total: None))
+    (out / GATE_FILE).write_text(report.model_dump_json(), encoding="utf-8")
+    return report

@@ -1,0 +1,143 @@
+"""A simulator as a judge: it plays policies, and reads held-out logged rows in the same terms."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slatewise.components.evaluation.driver import Driver, Names
+from slatewise.components.model.batches import Batches
+from slatewise.components.model.log import Index
+from slatewise.components.model.response import View
+from slatewise.components.model.runtime import combine, take
+from slatewise.components.serving.runtime import Bundle
+from slatewise.components.simulator.environment import NO, Environment, thin
+from slatewise.data_contracts.trajectories import Ending, Split
+
+HELD_OUT_BATCHES = 12
+DESCRIBED = 4  # one simulated page in this many is described; neighbours say much the same
+RARE = np.log(0.05)  # shown this much less often than chance, an item is as good as never shown
+
+
+class Slots(NamedTuple):
+    """Shown items, each with a few numbers that say what kind of showing it was."""
+
+    index: Tensor
+    features: Tensor  # [N, F]; the first is the log of the logging policy's chance over a uniform one
+    weight: Tensor
+
+
+class Played(NamedTuple):
+    """A policy's simulated sessions."""
+
+    returns: NDArray[np.float64]  # [sessions]
+    pages: NDArray[np.float64]  # [sessions]
+    by_page: list[float]  # mean reward of the first, second, ... page
+    exposure: NDArray[np.float64]  # [items] expected showings per session
+    slots: Slots
+
+
+class HeldOut(NamedTuple):
+    """Logged rows of users whom no model has seen."""
+
+    slots: Slots
+    user: Tensor
+    reward_error: Tensor  # observed less expected reward
+    stay_error: Tensor  # observed less expected staying, shared among the page's rows
+    rewarded: Tensor
+    click: Tensor  # the predicted chance of rewarded feedback
+    insight: (
+        Tensor  # log-likelihood gained by knowing the real item, against one that the logger might have shown
+    )
+
+
+class Judge:
+    def __init__(self, world: Environment) -> None:
+        self.world, self.model, self.log = world, world.model, world.log
+        self.held_out = self._read_held_out()
+
+    def exposure_logits(self, view: View, allowed: Tensor) -> Tensor:
+        return self.model.quick_logits(view, self.world.items, 1).masked_fill(~allowed, NO).log_softmax(1)
+
+    def _features(
+        self, view: View, allowed: Tensor, depth: Tensor, who: Tensor, index: Tensor, slot: Tensor
+    ) -> Tensor:
+        model, items = self.model, self.model.items(index)
+        shown = self.exposure_logits(view, allowed)
+        usual = (shown.exp() * model.quick_logits(view, self.world.items, 0)).sum(1)
+        logits, quick = model.logits(view, who, items, slot)
+        click = logits[:, 0].softmax(1) @ model.encoder.rewarded.float()
+        chance = shown[who, self.world.places[index]] + allowed.sum(1).clamp(min=1).log()[who]
+        clicked = (view.window > 0).float()
+        category = model.items.categories[:, 0]
+        alike = (category[view.window.abs().long()] * clicked)[who] == category[index].unsqueeze(1)
+        columns = [chance.clamp(min=-10), click.logit(1e-3), quick - usual[who], slot, depth[who].log1p()]
+        recent = [(clicked @ model.recency)[who], (alike * clicked[who]) @ model.recency]
+        return torch.cat([torch.stack(columns, 1), *(counts.sqrt() for counts in recent)], 1)
+
+    def _read_held_out(self) -> HeldOut:
+        model, log, world = self.model, self.log, self.world
+        batches, parts = Batches(log, log.shown & (log.page_split == Split.GATE)), []
+        for runs in batches.plan(np.random.default_rng(0), cost=4000)[:HELD_OUT_BATCHES]:
+            batch = batches.load(model, runs)
+            who, index = batch.who, batch.items.index
+            allowed = model.items.eligible(world.offered, log.tensor(log.data.page_time[batch.pages]))
+            depth = log.tensor(log.session_depth[batch.pages])
+            features = self._features(batch.view, allowed, depth, who, index, batch.slot)
+            drawn = self.exposure_logits(batch.view, allowed).exp().cumsum(1)
+            draws = torch.rand(len(drawn), 8) * drawn[:, -1:]
+            others = world.offered[torch.searchsorted(drawn, draws).clamp(max=drawn.shape[1] - 1)]
+            real, other = (
+                model.logits(batch.view, who, items, batch.slot)[0][:, 0].log_softmax(1)
+                for items in (batch.items, model.items(others[who, batch.slot % 8]))
+            )
+            ending = log.tensor(log.data.page_ending[batch.pages])
+            stay_error = (
+                model.leave_logits(batch.after, depth).sigmoid() - (ending == Ending.LEFT).float()
+            ) * ((ending != Ending.CENSORED) & (depth + 1 < log.space.horizon))
+            parts.append(
+                HeldOut(
+                    Slots(index, features, torch.ones(len(who))),
+                    log.tensor(log.page_user[batch.pages])[who],
+                    model.rewards[batch.feedback] - real.exp() @ model.rewards,
+                    (stay_error / who.bincount())[who],
+                    model.encoder.rewarded[batch.feedback],
+                    real.exp() @ model.encoder.rewarded.float(),
+                    (real - other).gather(1, batch.feedback.unsqueeze(1))[:, 0],
+                )
+            )
+        return combine(lambda *fields: torch.cat(fields), *parts)
+
+    def play(self, bundle: Bundle | None, names: Names, starts: Index, seed: int) -> Played:
+        """Sessions from these logged starts under the bundle or, without one, the imitated logging policy."""
+        world, size = self.world, self.log.space.log.page_size
+        sessions = world.start(starts)
+        driver = Driver(bundle, names, world.offered, starts) if bundle else None
+        returns, pages = torch.zeros(len(starts)), torch.zeros(len(starts))
+        exposure, by_page, slots = torch.zeros(len(names.items)), [], []
+        while len(sessions.weight):
+            number, weight = sessions.number, sessions.weight
+            if driver:
+                page = driver.ask(starts[number.numpy()], sessions.context.time, sessions.allowed, size)
+            else:
+                page = world.imitate(sessions)
+            chosen = (((number + sessions.depth) % DESCRIBED == 0) & (page[:, 0] > 0)).nonzero()[:, 0]
+            who, slot = page[chosen].nonzero().unbind(1)
+            part, index = take(sessions, chosen), page[chosen][who, slot]
+            features = self._features(world.view(part), part.allowed, part.depth, who, index, slot)
+            slots.append(Slots(index, features, part.weight[who]))
+
+            torch.manual_seed(seed * 1009 + len(by_page))  # policies meet the same luck
+            sessions, outcome = world.step(sessions, page)
+            reward = world.reward(outcome) * weight
+            returns[number] += reward
+            pages[number] += weight
+            by_page.append(float(reward.sum() / weight.sum()))
+            exposure.index_add_(0, page.flatten(), ((page > 0) * weight.unsqueeze(1)).flatten() / len(starts))
+            sessions, kept = thin(sessions, 0.2)
+            if driver:
+                driver.tell(page, outcome.rows, kept)
+        arrays = (values.double().numpy() for values in (returns, pages))
+        return Played(*arrays, by_page, exposure.double().numpy(), combine(lambda *f: torch.cat(f), *slots))

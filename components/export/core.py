@@ -1,0 +1,115 @@
+"""The numeric part of the exported graph, from coded requests to coded pages.
+
+An item's *code* is its index where the policy knows it, a number past the last index where it does not,
+and 0 in padding. So unknown items share one vector but stay distinct from each other.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from slatewise.components.agents.agent import Agent
+from slatewise.components.agents.policy import Offer, explore, rank, shortlist_size
+from slatewise.components.model.response import Context
+from slatewise.components.model.state import Rows, State
+
+TIME_BASE = 2**22  # a time is stored as two digits in this base, each exact in a float32
+
+
+class Coded(NamedTuple):
+    """The bundle's inputs with numbers in place of text."""
+
+    history_item: Tensor
+    history_category: Tensor
+    history_feedback: Tensor
+    history_scenario: Tensor
+    history_page: Tensor
+    history_slot: Tensor
+    history_time: Tensor
+    memory: Tensor
+    candidate_item: Tensor
+    candidate_category: Tensor
+    exclude: Tensor
+    scenario: Tensor
+    context_text: Tensor
+    context_numbers: Tensor
+    time: Tensor
+    explore: Tensor
+    random: Tensor
+    strangers: Tensor  # [S] one entry per unknown item; only its length counts
+
+
+def _widen(values: Tensor, by: int) -> Tensor:
+    return torch.cat([values, values.new_zeros(values.shape[0], by)], 1)
+
+
+class Core(nn.Module):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__()
+        self.agent, self.base, self.space = agent, agent.base, agent.base.space
+        self.known = len(self.space.item_ids)
+        self.catalogue = (self.base.items.available[:, 1] >= self.space.end_ms).nonzero()[:, 0]
+        self.shapes = [field.shape[1:] for field in self.base.encoder.empty(1)[:4]]
+
+    def _unpack(self, memory: Tensor) -> State:
+        sizes = [math.prod(shape) for shape in self.shapes] + [1, 1]
+        *fields, high, low = _widen(memory, sum(sizes))[:, : sum(sizes)].split(sizes, 1)
+        time = (high.long() * TIME_BASE + low.long())[:, 0]
+        counts, traces, window, depth = (f.reshape(-1, *s) for f, s in zip(fields, self.shapes, strict=True))
+        return State(counts, traces, window, depth, time)
+
+    @staticmethod
+    def _pack(state: State) -> Tensor:
+        rest = torch.stack(
+            [state.depth, (state.time // TIME_BASE).float(), (state.time % TIME_BASE).float()], 1
+        )
+        return torch.cat([state.counts.flatten(1), state.traces.flatten(1), state.window, rest], 1)
+
+    def remember(self, given: Coded) -> tuple[State, Tensor]:
+        """The state, and the codes that the repeat rule bars."""
+        code, category, feedback, scenario, page, slot, time = (_widen(column, 1) for column in given[:7])
+        rows = Rows(feedback, slot, scenario, torch.where(code > 0, page, -1), time)
+        items = self.base.items(code * (code < self.known), category)
+        state = self.base.encoder.advance(self._unpack(given.memory), items, rows)
+        if self.space.log.repeats == "not_in_session":
+            depth = state.depth.long() * (given.time - state.time <= self.space.log.session_gap_ms)
+            code = code * (rows.page > rows.page.amax(1, keepdim=True) - depth.unsqueeze(1))
+        return state, code[:, :1] * 0 if self.space.log.repeats == "allow" else code
+
+    def _offer(self, given: Coded, barred: Tensor) -> tuple[Offer, Tensor]:
+        """The request's candidates or, where it has none, the catalogue as one row that all requests share."""
+        batch, width = given.time.shape[0], given.candidate_item.shape[1]
+        named = torch.as_tensor(width).clamp(max=1)
+        lists = 1 + (given.candidate_item.shape[0] - 1) * named
+        catalogue = self.catalogue[: len(self.catalogue) * (1 - named)]
+        spare = shortlist_size(self.agent.size) + given.random.shape[1]
+        listed = torch.cat(
+            [
+                given.candidate_item[:lists],
+                catalogue.unsqueeze(0).expand(given.candidate_item[:lists].shape[0], -1),
+            ],
+            1,
+        )
+        code = _widen(listed, spare)
+        category = _widen(given.candidate_category[:lists], catalogue.shape[0] + spare)
+        index = code * (code < self.known)
+
+        codes = self.known + given.strangers.shape[0]
+        place = torch.arange(code.shape[1]).expand_as(code)
+        once = code.new_zeros(code.shape[0], codes).scatter(1, code, place).gather(1, code) == place
+        barred = _widen(torch.cat([barred, given.exclude], 1), 1)
+        free = torch.ones(batch, codes, dtype=torch.bool).scatter(1, barred, barred < 0)
+        live = self.base.items.eligible(index[0], given.time.clamp(min=self.space.end_ms)) | (named > 0)
+        code = code.expand(batch, -1)
+        return Offer(self.base.items(index, category), free.gather(1, code) & once & live), code
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        given = Coded(*inputs)
+        state, barred = self.remember(given)
+        offer, code = self._offer(given, barred)
+        context = Context(given.scenario, given.context_text, given.context_numbers, given.time)
+        ranked = rank(self.agent, state, context, offer, given.random.shape[1])
+        places, propensities = explore(ranked, offer.allowed, given.explore, given.random)
+        return code.gather(1, places) * (propensities > 0), propensities, self._pack(state)

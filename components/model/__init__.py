@@ -1,0 +1,1 @@
+"""The torch parts that the simulator, the agents and the exported graph share."""

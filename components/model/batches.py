@@ -1,0 +1,96 @@
+"""Training batches: whole runs of a user's pages, with the state before each from one scan."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slatewise.components.model.features import Items
+from slatewise.components.model.log import Index, Log, spans
+from slatewise.components.model.response import ResponseModel, Summary, View
+from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.state import WINDOW, State
+
+RUN = 256  # pages of one user learned from at a time, after as many again for context
+BATCH_COST = 1000  # a page costs 1 and a row ROW_COST
+ROW_COST = 0.15
+
+
+class Batch(NamedTuple):
+    pages: Index  # [N]
+    view: View  # before each page
+    after: Tensor  # [N, HIDDEN] the user after each page
+    rows: Index  # [R] the rows to predict
+    who: Tensor  # [R] into the pages
+    items: Items
+    slot: Tensor
+    feedback: Tensor
+
+
+class Batches:
+    """Covers the chosen pages of a log."""
+
+    def __init__(self, log: Log, chosen: NDArray[np.bool_]) -> None:
+        self.log, self.chosen = log, chosen
+        pages = np.flatnonzero(chosen)
+        run = log.first_page[pages] + (pages - log.first_page[pages]) // RUN * RUN
+        starts, first, counts = np.unique(run, return_index=True, return_counts=True)
+        self.learn_from, self.ends = starts, pages[first + counts - 1] + 1
+        self.starts = np.maximum(log.first_page[starts], starts - RUN)
+        rows = log.data.page_offsets[self.ends] - log.data.page_offsets[self.starts]
+        self.costs = self.ends - self.starts + ROW_COST * rows
+        self.rows = int(np.diff(log.target_offsets)[pages].sum())
+        rewarded = np.array([reward > 0 for reward in log.data.spec.rewards.values()])
+        signed = log.data.row_item * np.where(rewarded[log.data.row_feedback], 1, -1)
+        signed = np.concatenate([np.zeros(WINDOW), signed[log.history_rows]])
+        self.windows = log.tensor(signed).unfold(0, WINDOW, 1)
+
+    def plan(self, rng: np.random.Generator | None = None, cost: float = BATCH_COST) -> list[Index]:
+        """One pass, as lists of runs."""
+        order = rng.permutation(len(self.costs)) if rng else np.arange(len(self.costs))
+        cuts = np.flatnonzero(np.diff(np.cumsum(self.costs[order]) // cost)) + 1
+        return np.split(order, cuts) if len(order) else []
+
+    def forever(self, rng: np.random.Generator) -> Iterator[Index]:
+        while True:
+            yield from self.plan(rng)
+
+    def load(self, model: ResponseModel, runs: Index) -> Batch:
+        log, data = self.log, self.log.data
+        pages, run = spans(self.starts[runs], self.ends[runs])
+        rank = pages - self.starts[runs][run]
+        places, owner = spans(log.history_offsets[pages], log.history_offsets[pages + 1])
+        index, rows = log.rows(log.history_rows[places], pages[owner], owner)
+        learned = np.flatnonzero(self.chosen[pages] & (pages >= self.learn_from[runs][run]))
+        chosen = pages[learned]
+        places, who = spans(log.target_offsets[chosen], log.target_offsets[chosen + 1])
+        targets = log.target_rows[places]
+        items = model.items(torch.cat([index, log.tensor(data.row_item[targets])]))
+
+        counts, traces = model.encoder.scan(take(items, slice(len(index))), rows, log.tensor(rank))
+        ends = log.history_offsets[pages + 1]
+        length = log.tensor(ends - log.history_offsets[log.first_page[pages]]).unsqueeze(1)
+        window = self.windows[log.tensor(ends)] * (torch.arange(WINDOW, 0, -1, device=log.device) <= length)
+        depth = log.tensor(log.pause_depth[pages] + 1.0)
+        after = State(counts, traces, window, depth, log.tensor(data.page_time[pages]))
+        states = combine(lambda *parts: torch.cat(parts), model.encoder.empty(1), after)
+        summary = model.summarise(states)
+
+        back = chosen - log.known_until[chosen]
+        before = log.tensor(np.where(rank[learned] > back, learned - back, 0))
+        # The view needs neither record's counts, which are by far the largest part.
+        state = State(counts[:0], *(field.index_select(0, before) for field in states[1:]))
+        seen = Summary(*(field.index_select(0, before) for field in summary[:3]), counts[:0], counts[:0])
+        return Batch(
+            chosen,
+            model.view(state, seen, log.context(chosen)),
+            summary.user.index_select(0, log.tensor(learned + 1)),
+            targets,
+            log.tensor(who),
+            take(items, slice(len(index), None)),
+            log.tensor(data.row_slot[targets]),
+            log.tensor(data.row_feedback[targets]),
+        )

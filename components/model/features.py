@@ -1,0 +1,119 @@
+"""Items and request contexts as vectors."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from slatewise.components.model.runtime import lookup
+from slatewise.components.model.space import Space
+from slatewise.data_contracts.trajectories import Features
+
+WIDTH = 32
+
+
+class Vocabulary(nn.Module):
+    """A vector for each name. Index 0, the unknown name, stays zero."""
+
+    def __init__(self, names: list[str], width: int, spread: float = 0.0) -> None:
+        super().__init__()
+        self.names = names
+        self.weight = nn.Parameter(torch.randn(len(names), width) * spread)
+        self.weight.data[0] = 0
+
+    def forward(self, index: Tensor) -> Tensor:
+        return nn.functional.embedding(index, self.weight, padding_idx=0)
+
+
+class FeatureEncoder(nn.Module):
+    """The sum of a vector per text feature and a projection of the numeric ones."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, features: Features, width: int) -> None:
+        super().__init__()
+        self.text = nn.ModuleList(Vocabulary(names, width) for names in features.text.values())
+        self.numbers = nn.Parameter(torch.randn(3 * len(features.numbers), width) * 0.02)
+        self.register_buffer("centre", torch.zeros(len(features.numbers)))
+        self.register_buffer("scale", torch.ones(len(features.numbers)))
+
+    @staticmethod
+    def _squash(numbers: Tensor) -> Tensor:
+        return numbers.sign() * numbers.abs().log1p()
+
+    def measure(self, numbers: Tensor) -> None:
+        """Learn the scale of each numeric column."""
+        squashed = self._squash(numbers)
+        self.centre.copy_(squashed.nanmean(0).nan_to_num())
+        self.scale.copy_((squashed - self.centre).square().nanmean(0).sqrt().nan_to_num().clamp(min=1e-3))
+
+    def forward(self, text: Tensor, numbers: Tensor) -> Tensor:
+        total = self.numbers.new_zeros(1, self.numbers.shape[1])
+        if self.centre.numel():
+            missing = numbers.isnan()
+            scaled = ((self._squash(numbers) - self.centre) / self.scale).masked_fill(missing, 0).clamp(-4, 4)
+            total = torch.cat([scaled, scaled.abs(), missing.float()], -1) @ self.numbers
+        for column, vocabulary in enumerate(self.text):
+            total = total + vocabulary(text[:, column])
+        return total
+
+
+class Items(NamedTuple):
+    """Items of any leading shape."""
+
+    index: Tensor  # 0 if unknown
+    group: Tensor  # the main category's count channel
+    vector: Tensor  # [..., WIDTH]
+    bias: Tensor  # [..., 2] toward being clicked, and toward being shown by the logging policy
+
+
+class ItemEncoder(nn.Module):
+    """An item is its id plus its categories and features, so a new one still gets a sensible vector."""
+
+    categories: Tensor
+    text: Tensor
+    numbers: Tensor
+    available: Tensor  # [I, 2] from and until
+    frozen: Tensor | None
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        count, features = len(space.item_ids), space.log.item_features
+        self.groups = space.groups
+        self.ids = Vocabulary(space.item_ids, WIDTH + 2, spread=0.02)
+        self.main = Vocabulary(space.log.categories, WIDTH + 2, spread=0.1)
+        self.other = Vocabulary(space.log.categories, WIDTH + 2)
+        self.features = FeatureEncoder(features, WIDTH + 2)
+        self.register_buffer("categories", torch.zeros(count, 3, dtype=torch.long))
+        self.register_buffer("text", torch.zeros(count, len(features.text), dtype=torch.long))
+        self.register_buffer("numbers", torch.zeros(count, len(features.numbers)))
+        self.register_buffer("available", torch.zeros(count, 2, dtype=torch.long))
+        self.register_buffer("frozen", None, persistent=False)
+
+    def _describe(self, index: Tensor) -> Tensor:
+        described: Tensor = self.ids(index) + self.other(self.categories[index, 1:]).sum(1)
+        described = described + self.features(self.text[index], self.numbers[index])
+        return described * (index > 0).unsqueeze(1)
+
+    def freeze(self) -> None:
+        """Compute every item's vector once, when the weights will no longer change."""
+        self.frozen = self._describe(torch.arange(len(self.text), device=self.text.device)).detach()
+
+    def eligible(self, index: Tensor, time: Tensor) -> Tensor:
+        """[B, N]: whether each of N items could be shown at each of B times."""
+        start, end = self.available[index].unbind(-1)
+        return (start <= time.unsqueeze(1)) & (time.unsqueeze(1) <= end)
+
+    def forward(self, index: Tensor, category: Tensor | None = None) -> Items:
+        """Describe items; `category` stands in for those that have none in the catalogue."""
+        main = self.categories[:, 0][index]
+        if category is not None:
+            main = torch.where(main > 0, main, category)
+        if self.frozen is None:
+            distinct, inverse = index.unique(return_inverse=True)
+            described = lookup(self._describe(distinct), inverse)
+        else:
+            described = lookup(self.frozen, index)
+        vector, bias = (described + self.main(main)).split([WIDTH, 2], -1)
+        return Items(index, main * (main < self.groups), vector, bias)

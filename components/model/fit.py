@@ -1,0 +1,188 @@
+"""Supervised training of a response model on the log."""
+
+import copy
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
+from torch.nn.functional import cross_entropy
+
+from slatewise.components.model import metrics
+from slatewise.components.model.batches import Batch, Batches
+from slatewise.components.model.features import Vocabulary
+from slatewise.components.model.log import Index, Log
+from slatewise.components.model.response import ResponseModel
+from slatewise.components.model.runtime import lookup, take
+from slatewise.components.model.store import build_model, inherit, load_model
+from slatewise.data_contracts.results import Progress
+from slatewise.data_contracts.trajectories import Ending, Split
+
+X = lambda k, d: float(os.environ.get(k, d))
+LEARNING_RATE = X("LR", 6e-3)
+PRIOR = X("PRIOR", 10)  # the precision of a Gaussian prior on every id's and feature value's vector
+CHECKS = 16  # of held-out loss, per fit
+PATIENCE = 3
+MAX_PASSES = 24
+EXPOSURE_PAGES = 96
+EXPOSURE_ITEMS = 1024
+
+# The feedback loss, from the model, the batch, its logits and the share of training done.
+FeedbackLoss = Callable[[ResponseModel, Batch, Tensor, float], Tensor]
+
+
+class Predictions(NamedTuple):
+    rows: Index
+    probs: NDArray[np.float32]  # of rewarded feedback
+    rewarded: NDArray[np.bool_]
+
+
+def supervised_loss(model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
+    return cross_entropy(logits[:, 0], batch.feedback)
+
+
+@torch.no_grad()
+def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> Predictions:
+    parts = []
+    for runs in batches.plan(cost=4000)[:most]:
+        batch = batches.load(model, runs)
+        probs = model.logits(batch.view, batch.who, batch.items, batch.slot)[0][:, 0].softmax(1)
+        rewarded = model.encoder.rewarded
+        parts.append((batch.rows, (probs @ rewarded.float()).cpu(), rewarded[batch.feedback].cpu()))
+    return Predictions(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+class Fit:
+    """A model in training. `model` is a running average of the weights, which predicts better than any one."""
+
+    def __init__(self, log: Log, parent: Path | None, feedback_loss: FeedbackLoss = supervised_loss) -> None:
+        self.log, self.feedback_loss = log, feedback_loss
+        self.rng = np.random.default_rng(int(torch.randint(2**31, ())))
+        self.learner = build_model(log)
+        self._start_from_base_rates()
+        if parent is not None:
+            inherit(self.learner, load_model(parent, log.device))
+        self.model = copy.deepcopy(self.learner)
+        self.curve: list[tuple[int, float]] = []
+        self.step = 0
+        self.tables = [part.weight for part in self.learner.modules() if isinstance(part, Vocabulary)]
+        matrices = [part.weight for part in self.learner.modules() if isinstance(part, nn.Linear)]
+        special = {id(weight) for weight in (*matrices, self.learner.leaving_by_depth)}
+        groups = [
+            {"params": matrices, "weight_decay": X("WD", 0.1)},
+            {"params": [weight for weight in self.learner.parameters() if id(weight) not in special]},
+            {"params": [self.learner.leaving_by_depth]},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, LEARNING_RATE, (0.9, 0.99), weight_decay=0, fused=True)
+
+    @torch.no_grad()
+    def _start_from_base_rates(self) -> None:
+        log, model = self.log, self.learner
+        known = (log.page_split == Split.TRAIN) & (log.data.page_ending != Ending.CENSORED)
+        depth = log.session_depth[known].clip(max=log.space.horizon - 1)
+        left = log.data.page_ending[known] == Ending.LEFT
+        overall = (left.sum() + 1) / (len(left) + 2)
+        leavers, pages = (np.bincount(depth, weights, log.space.horizon) for weights in (left, None))
+        model.leaving_by_depth[:, 0] = log.tensor((leavers + 10 * overall) / (pages + 10)).logit()
+        trained = np.repeat(log.page_split == Split.TRAIN, np.diff(log.data.page_offsets))
+        kinds = log.tensor(np.bincount(log.data.row_feedback[trained], minlength=model.kinds) + 1.0)
+        rewarded = model.encoder.rewarded
+        shares = kinds / torch.where(rewarded, kinds[rewarded].sum(), kinds[~rewarded].sum())
+        model.classes.bias.copy_(shares.log().repeat(2))
+
+    def _exposure_loss(self, batch: Batch) -> Tensor:
+        """Imitate the logging policy: a softmax of each shown item against a sample of eligible ones."""
+        model, log = self.learner, self.log
+        pages = np.sort(self.rng.permutation(len(batch.pages))[:EXPOSURE_PAGES])
+        sample = self.rng.choice(len(log.space.item_ids), min(EXPOSURE_ITEMS, len(log.space.item_ids)), False)
+        others, view = model.items(log.tensor(sample)[None]), take(batch.view, log.tensor(pages))
+        eligible = model.items.eligible(others.index[0], log.tensor(log.data.page_time[batch.pages[pages]]))
+        rest = model.quick_logits(view, others, 1).masked_fill(~eligible, -1e4).logsumexp(1)
+        rows = torch.isin(batch.who, log.tensor(pages)).nonzero()[:, 0]
+        who, items = torch.searchsorted(log.tensor(pages), batch.who[rows]), take(batch.items, rows)
+        own = (lookup(view.queries[:, 1], who) * items.vector).sum(1) + items.bias[:, 1]
+        own = own + view.group_logits[who, 1, items.group]
+        return (torch.logaddexp(own, rest[who]) - own).sum() / max(len(rows), 1)
+
+    def _loss(self, batch: Batch, done: float) -> Tensor:
+        model, log = self.learner, self.log
+        logits, quick = model.logits(batch.view, batch.who, batch.items, batch.slot)
+        rewarded = model.encoder.rewarded[batch.feedback]
+        # Weighting by reward makes the quick logit, which retrieval uses, rank by reward and not by clicks.
+        unit = model.rewards[model.encoder.rewarded].min()
+        weights = torch.where(rewarded, model.rewards[batch.feedback] / unit, 1).clamp(max=10)
+        ending = log.tensor(log.data.page_ending[batch.pages])
+        leaving = model.leave_logits(batch.after, log.tensor(log.session_depth[batch.pages]))
+        return (
+            self.feedback_loss(model, batch, logits, done)
+            + X("QW", 0.2) * binary_loss(quick, rewarded.float(), weights)
+            + X("LW", 0.5)
+            * binary_loss(leaving, (ending == Ending.LEFT).float(), (ending != Ending.CENSORED).float())
+            + X("EW", 0.1) * self._exposure_loss(batch)
+        )
+
+    def _update(self, batch: Batch, rows: int, done: float, memory: float) -> None:
+        self.optimizer.zero_grad()
+        self._loss(batch, done).backward()
+        with torch.no_grad():
+            for table in self.tables:
+                if table.grad is not None:
+                    table.grad.add_(table, alpha=PRIOR / rows)
+            nn.utils.clip_grad_norm_(self.learner.parameters(), 2.0, foreach=True)
+            self.optimizer.step()
+            self.step += 1
+            average: list[Tensor] = list(self.model.parameters())
+            torch._foreach_lerp_(
+                average, list(self.learner.parameters()), max(1 / memory, 4 / (self.step + 3))
+            )
+
+    def run(self, pages: NDArray[np.bool_], steps: int, progress: Progress | None = None) -> None:
+        """Learn from the training users' `pages`, and keep the weights that best predict other users' pages."""
+        log = self.log
+        train, check = (
+            Batches(log, pages & log.shown & (log.page_split == s)) for s in (Split.TRAIN, Split.SELECT)
+        )
+        if not train.rows:
+            return
+        check = check if check.rows else train
+        steps = min(steps, max(MAX_PASSES * len(train.plan()), 200))
+        every = max(steps // CHECKS, 1)
+        best, best_weights, misses = np.inf, None, 0
+        for step, runs in zip(range(1, steps + 1), train.forever(self.rng), strict=False):
+            for group in self.optimizer.param_groups:
+                group["lr"] = LEARNING_RATE * min(self.step / 20 + 0.05, 1, 2.2 - 2 * step / steps)
+            self._update(train.load(self.learner, runs), train.rows, step / steps, memory=every)
+            if progress:
+                progress(step, steps)
+            if step % every == 0 or step == steps:
+                _, probs, rewarded = predict(self.model, check, most=6)
+                loss = float(metrics.log_losses(probs, rewarded).mean())
+                self.curve.append((self.step, loss))
+                misses = 0 if loss < best else misses + 1
+                if not misses:
+                    best, best_weights = loss, copy.deepcopy(self.model.state_dict())
+                if misses == PATIENCE:
+                    break
+        if best_weights is not None:
+            self.model.load_state_dict(best_weights)
+            self.learner.load_state_dict(best_weights)
+
+    def catch_up(self, steps: int, newest: NDArray[np.bool_]) -> None:
+        """Go on learning at a low rate, from the newest pages and as many older ones."""
+        log = self.log
+        known = log.shown & (log.page_split == Split.TRAIN)
+        late, whole = Batches(log, known & newest), Batches(log, known)
+        if not late.rows:
+            return
+        for group in self.optimizer.param_groups:
+            group["lr"] = LEARNING_RATE / 4
+        sources = [(batches, batches.forever(self.rng)) for batches in (late, whole)]
+        steps = min(steps, 4 * len(late.plan()))
+        for step in range(steps):
+            batches, runs = sources[step % 2]
+            self._update(batches.load(self.learner, next(runs)), whole.rows, 1.0, memory=max(steps / 2, 1))

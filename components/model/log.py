@@ -1,0 +1,98 @@
+"""Trajectories as tensors: histories, pages and contexts, by page number."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slatewise.components.model.response import Context
+from slatewise.components.model.space import Space
+from slatewise.components.model.state import Rows
+from slatewise.data_contracts.trajectories import Origin, Split, Trajectories
+
+Index = NDArray[np.int64]
+MAX_HORIZON = 200
+MAX_HISTORY = 2048  # rows
+
+
+def spans(starts: Index, ends: Index) -> tuple[Index, Index]:
+    """All the numbers of several ranges, and the range that each came from."""
+    owner = np.repeat(np.arange(len(starts)), ends - starts)
+    return np.arange(len(owner)) + (ends - np.cumsum(ends - starts))[owner], owner
+
+
+def _rank(starts: NDArray[np.bool_]) -> Index:
+    """The distance to the latest start."""
+    place = np.arange(len(starts))
+    return place - np.maximum.accumulate(place * starts)
+
+
+class Log:
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self.data = data = Trajectories.load(folder)
+        self.device = device
+        self.page_user = np.repeat(np.arange(len(data.user_split)), np.diff(data.user_offsets))
+        self.page_split = data.user_split[self.page_user]
+        self.first_page = data.user_offsets[self.page_user]
+        first = self.first_page == np.arange(len(data.page_time))
+        gaps = np.diff(data.page_time, prepend=0)
+        self.session_depth = _rank(data.page_starts_session | first)
+        self.pause_depth = _rank(first | (gaps > data.spec.session_gap_ms))
+        # A page is predicted from the pages before `known_until`: never from its own instant.
+        self.known_until = np.arange(len(first)) - _rank(first | ~data.page_tied)
+        self.history_rows = np.flatnonzero(data.row_origin != Origin.SAMPLED)
+        self.history_offsets = np.searchsorted(self.history_rows, data.page_offsets)
+        self.target_rows = np.flatnonzero(data.row_origin != Origin.ORGANIC)
+        self.target_offsets = np.searchsorted(self.target_rows, data.page_offsets)
+        self.shown = np.diff(self.target_offsets) > 0
+        lengths = self.session_depth[np.append(self.session_depth[1:] == 0, True)] + 1
+        between, within = gaps[~first], gaps[self.session_depth > 0]
+        self.space = Space(
+            log=data.spec,
+            item_ids=data.item_ids,
+            horizon=min(int(np.quantile(lengths, 0.999)), MAX_HORIZON),
+            gap_range_ms=(int(between.min()), int(between.max())) if len(between) else (0, 0),
+            pace_ms=int(np.median(within)) if len(within) else 0,
+            end_ms=int(data.page_time.max()),
+        )
+
+    def tensor(self, values: NDArray[np.generic]) -> Tensor:
+        kind = {"i": np.int64, "f": np.float32, "b": np.bool_}[values.dtype.kind]
+        return torch.from_numpy(np.array(values, dtype=kind)).to(self.device)
+
+    def pages_of(self, split: Split) -> Index:
+        return np.flatnonzero((self.page_split == split) & self.shown)
+
+    def session_starts(self, split: Split) -> Index:
+        return np.flatnonzero((self.page_split == split) & (self.session_depth == 0))
+
+    def context(self, pages: Index) -> Context:
+        columns = (self.data.page_scenario, self.data.page_text, self.data.page_numbers, self.data.page_time)
+        return Context(*(self.tensor(column[pages]) for column in columns))
+
+    def rows(self, rows: Index, pages: Index, numbering: Index) -> tuple[Tensor, Rows]:
+        """Item indices and rows; `numbering` is each row's page as the encoder counts them."""
+        data = self.data
+        columns = data.row_feedback[rows], data.row_slot[rows], data.page_scenario[pages], numbering
+        index = data.row_item[rows] * (numbering >= 0)
+        return self.tensor(index), Rows(*map(self.tensor, (*columns, data.page_time[pages])))
+
+    def _padded(self, source: Index, starts: Index, ends: Index, width: int) -> tuple[Tensor, Rows]:
+        place = starts[:, None] + np.arange(width)
+        rows = source[place.clip(max=len(source) - 1)]
+        pages = np.searchsorted(self.data.page_offsets, rows, side="right") - 1
+        return self.rows(rows, pages, np.where(place < ends[:, None], pages - pages[:, :1], -1))
+
+    def history(self, pages: Index) -> tuple[Tensor, Rows]:
+        """[B, H]: what was known of each page's user before it."""
+        ends = self.history_offsets[self.known_until[pages]]
+        starts = np.maximum(self.history_offsets[self.first_page[pages]], ends - MAX_HISTORY)
+        return self._padded(self.history_rows, starts, ends, max(int((ends - starts).max()), 1))
+
+    def page(self, pages: Index, width: int) -> tuple[Tensor, Rows]:
+        """[B, width]: the first rows of each page."""
+        return self._padded(
+            self.history_rows, self.history_offsets[pages], self.history_offsets[pages + 1], width
+        )

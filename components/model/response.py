@@ -1,0 +1,163 @@
+"""How a user responds to an item: the network behind both UserSim's discriminator and `myopic`."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
+from slatewise.components.model.runtime import lookup
+from slatewise.components.model.space import MAX_SLOTS, Space
+from slatewise.components.model.state import FILTERS, LAGS, TRACE_RATES, WINDOW, Encoder, Rows, State
+
+HIDDEN = 64
+GROUP = 24
+PAIR = 32
+COUNTS = 2 * FILTERS
+
+
+class Context(NamedTuple):
+    """What a request says besides the history."""
+
+    scenario: Tensor  # [B]
+    text: Tensor  # [B, features]
+    numbers: Tensor  # [B, features]
+    time: Tensor  # [B]
+
+
+class Summary(NamedTuple):
+    """A state as the network sees it."""
+
+    user: Tensor  # [B, HIDDEN]
+    taste: Tensor  # [B, WIDTH]
+    groups: Tensor  # [B, groups, GROUP]
+    counts: Tensor  # [B, groups, COUNTS]
+    totals: Tensor  # [B, COUNTS + 2] over all categories, then the session's depth
+
+
+class View(NamedTuple):
+    """A state and a request, ready to meet items. Pairs are (being clicked, being shown)."""
+
+    user: Tensor  # [B, HIDDEN]
+    queries: Tensor  # [B, 2, WIDTH]
+    group_logits: Tensor  # [B, 2, groups]
+    groups: Tensor  # [B, groups, GROUP]
+    window: Tensor  # [B, WINDOW]
+
+
+def _compress(counts: Tensor) -> Tensor:
+    """Recent counts stay linear, so that sums over a few pages are easy to learn."""
+    return torch.cat([counts[:, :LAGS].clamp(max=16), counts[:, LAGS:].log1p()], 1)
+
+
+class ResponseModel(nn.Module):
+    rewards: Tensor
+    recency: Tensor
+    slot_effect: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        self.space = space
+        self.items = ItemEncoder(space)
+        self.encoder = Encoder(space)
+        self.kinds = len(space.log.rewards)
+        tastes = len(TRACE_RATES) * 2 * WIDTH
+        self.group_in = nn.Linear(COUNTS, GROUP)
+        self.group_totals = nn.Linear(COUNTS + 2, GROUP, bias=False)
+        self.group_out = nn.Linear(GROUP, GROUP)
+        self.user_in = nn.Linear(2 * GROUP + COUNTS + 2 + tastes + self.encoder.habits, HIDDEN)
+        self.taste_mix = nn.Parameter(
+            torch.tensor([0.0, 0.0, 0.3, -0.1, 1.0, -1.0]).unsqueeze(1).repeat(1, WIDTH)
+        )
+        self.scenarios = Vocabulary(space.log.scenarios, HIDDEN)
+        self.context = FeatureEncoder(space.log.context_features, HIDDEN)
+        self.request = nn.Parameter(torch.zeros(4, HIDDEN))
+        self.user_out = nn.Linear(HIDDEN, HIDDEN)
+        self.queries = nn.Linear(HIDDEN, 2 * (WIDTH + GROUP + 1))
+        self.pair_user = nn.Linear(HIDDEN, PAIR)
+        self.pair = nn.Linear(2 * WIDTH + GROUP + 5, PAIR, bias=False)
+        self.slots = nn.Parameter(torch.zeros(MAX_SLOTS, PAIR))
+        self.classes = nn.Linear(PAIR, 2 * self.kinds)
+        self.leaving = nn.Sequential(nn.Linear(HIDDEN, PAIR), nn.ReLU(), nn.Linear(PAIR, 1))
+        self.leaving_by_depth = nn.Parameter(torch.zeros(space.horizon, 1))
+        recency = torch.tensor([1.0, 0.9]) ** torch.arange(WINDOW - 1, -1, -1).unsqueeze(1)
+        self.register_buffer("recency", recency, persistent=False)
+        self.register_buffer("rewards", torch.tensor(list(space.log.rewards.values())), persistent=False)
+        self.register_buffer("slot_effect", torch.ones(space.log.page_size))
+
+    def step(self, state: State, index: Tensor, rows: Rows) -> State:
+        return self.encoder.advance(state, self.items(index), rows)
+
+    def encode(self, index: Tensor, rows: Rows) -> State:
+        return self.step(self.encoder.empty(len(index)), index, rows)
+
+    def summarise(self, state: State) -> Summary:
+        by_group = state.counts.reshape(-1, FILTERS, self.space.groups, 2)
+        counts = _compress(by_group).transpose(1, 2).flatten(2)
+        depth = state.depth.clamp(max=self.space.horizon).unsqueeze(1)
+        totals = by_group.sum(2).log1p().flatten(1)
+        totals = torch.cat([totals, depth.log1p() / 2, depth / self.space.horizon], 1)
+        groups = self.group_out(
+            (self.group_in(counts) + self.group_totals(totals).unsqueeze(1)).relu()
+        ).relu()
+
+        vectors, habits = state.traces.split([2 * WIDTH, self.encoder.habits], 2)
+        seen = habits[:, :, : -self.kinds].reshape(-1, len(TRACE_RATES), self.space.surfaces, 2).sum(2)
+        tastes = vectors.reshape(-1, 2 * len(TRACE_RATES), WIDTH) / (1 + seen).flatten(1).unsqueeze(2)
+        parts = [groups.amax(1), groups.mean(1), totals, tastes.flatten(1), habits[:, -1].log1p()]
+        user = self.user_in(torch.cat(parts, 1)).relu()
+        return Summary(user, (tastes * self.taste_mix).sum(1), groups, counts, totals)
+
+    def view(self, state: State, summary: Summary, context: Context) -> View:
+        # Clamping keeps a request's gap, and so its "new session" flag, within what the log showed.
+        gap = (context.time - state.time).float().clamp(*self.space.gap_range_ms)
+        known = (state.depth > 0).float()
+        surface = context.scenario * (context.scenario < self.space.surfaces)
+        here = state.traces[:, -1, 2 * WIDTH : -self.kinds]
+        here = here.gather(1, torch.stack([2 * surface, 2 * surface + 1], 1))
+        pause = [((gap + 1) / (self.space.pace_ms + 1)).log() / 4, (gap > self.encoder.session_gap).float()]
+        request = torch.cat([torch.stack(pause, 1) * known.unsqueeze(1), here.log1p()], 1) @ self.request
+        request = request + self.scenarios(context.scenario) + self.context(context.text, context.numbers)
+        user = (self.user_out(summary.user) + request).relu()
+        queries, weights, level = (
+            self.queries(user).reshape(-1, 2, WIDTH + GROUP + 1).split([WIDTH, GROUP, 1], 2)
+        )
+        group_logits = weights @ summary.groups.transpose(1, 2) + level
+        return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, state.window)
+
+    def look(self, state: State, context: Context) -> View:
+        return self.view(state, self.summarise(state), context)
+
+    def quick_logits(self, view: View, items: Items, head: int) -> Tensor:
+        """[B, N] for items [B or 1, N]: of a click (head 0), or of being shown by the logging policy (1)."""
+        products = torch.einsum("bd,bnd->bn", view.queries[:, head], items.vector)
+        by_group = view.group_logits[:, head].gather(1, items.group.expand_as(products))
+        return products + by_group + items.bias[..., head]
+
+    def logits(self, view: View, who: Tensor, items: Items, slot: Tensor) -> tuple[Tensor, Tensor]:
+        """Feedback logits [..., 2, kinds], real half first, and the quick click logit that they refine.
+
+        `who` picks each item's user from the view; it and `slot` broadcast against the items.
+        """
+        cell = who * self.space.groups + items.group
+        match = lookup(view.queries[:, 0], who) * items.vector
+        quick = match.sum(-1, keepdim=True) + lookup(view.group_logits[:, 0].reshape(-1, 1), cell)
+        quick = quick + items.bias[..., :1]
+        window = lookup(view.window, who)
+        wanted = torch.where(items.index > 0, items.index.float(), 0.5).unsqueeze(-1)  # 0.5 matches nothing
+        repeats = [((window == sign * wanted).float() @ self.recency).clamp(max=3) for sign in (1, -1)]
+        pair = torch.cat([items.vector, match, lookup(view.groups.flatten(0, 1), cell), quick, *repeats], -1)
+        hidden = self.pair(pair) + lookup(self.pair_user(view.user), who)
+        hidden = (hidden + lookup(self.slots, slot.clamp(max=MAX_SLOTS - 1))).relu()
+        logits = self.classes(hidden) + quick * self.encoder.rewarded.repeat(2)
+        return torch.stack(logits.split(self.kinds, -1), -2), quick[..., 0]
+
+    def feedback_probs(self, view: View, items: Items, slot: Tensor) -> Tensor:
+        """[B, K, kinds], given that the items are real: looking unfamiliar costs an item no clicks."""
+        who = torch.arange(view.user.shape[0], device=slot.device).unsqueeze(1)
+        return self.logits(view, who, items, slot)[0][:, :, 0].softmax(-1)
+
+    def leave_logits(self, user: Tensor, depth: Tensor) -> Tensor:
+        """Of leaving after a session's page number `depth` (from 0), given the summary that follows it."""
+        by_depth = lookup(self.leaving_by_depth, depth.clamp(max=self.space.horizon - 1))
+        return (by_depth + self.leaving(user))[:, 0]  # type: ignore[no-any-return]

@@ -1,0 +1,48 @@
+"""Devices, seeds, and records of tensors."""
+
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+from slatewise.data_contracts.config.learning import Device
+from slatewise.data_contracts.errors import InputError
+
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+
+def prepare(device: Device, seed: int, purpose: str) -> torch.device:
+    """Seed torch for one purpose and pick the device.
+
+    One thread keeps CPU results independent of the machine; stages run side by side instead.
+    """
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("`device: cuda` is set, but torch finds no GPU. Use `device: auto` or `cpu`.")
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # decayed counts and shrunken weights would slow the CPU severalfold
+    torch.manual_seed(zlib.crc32(f"{seed} {purpose}".encode()))
+    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def combine(function: Callable[..., Tensor], *records: Record) -> Record:
+    """Apply a function field by field to named tuples of tensors, which may nest."""
+    values = (
+        combine(function, *fields) if isinstance(fields[0], tuple) else function(*fields)
+        for fields in zip(*records, strict=True)
+    )
+    return cast(Record, cast(Any, type(records[0]))(*values))
+
+
+def take(record: Record, index: Tensor | slice | tuple[slice, ...]) -> Record:
+    return combine(lambda field: field[index], record)
+
+
+def lookup(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]` for a matrix, with a much faster backward pass."""
+    return torch.nn.functional.embedding(index, table)
+
+
+def one_hot(index: Tensor, size: int) -> Tensor:
+    return lookup(torch.eye(size, device=index.device), index)

@@ -1,0 +1,126 @@
+"""The user's state: counts and taste traces that decay page by page, and the latest rows.
+
+The state is linear in the history. So one function, `advance`, both encodes a whole history and
+steps a rollout, and a scan gives the state before every page of a batch for training.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from slatewise.components.model.features import WIDTH, Items
+from slatewise.components.model.runtime import lookup, one_hot
+from slatewise.components.model.space import MAX_SLOTS, Space
+
+LAGS = 10  # pages counted one by one
+COUNT_RATES = (0.7, 0.9, 0.97, 0.995)
+TRACE_RATES = (0.0, 0.8, 0.98)
+FILTERS = LAGS + len(COUNT_RATES)
+WINDOW = 128  # rows remembered one by one
+
+
+class Rows(NamedTuple):
+    """Log rows, [B, H] or flat. `page` counts from 0, and is -1 in padding."""
+
+    feedback: Tensor
+    slot: Tensor
+    scenario: Tensor
+    page: Tensor
+    time: Tensor
+
+
+class State(NamedTuple):
+    counts: Tensor  # [B, FILTERS, 2 * groups] rewarded and other rows, by category
+    traces: Tensor  # [B, rates, D] item vectors, scenarios and feedback kinds
+    window: Tensor  # [B, WINDOW] item indices, oldest first: positive if rewarded, else negative; 0 if none
+    depth: Tensor  # [B] pages since the last pause longer than the session gap
+    time: Tensor  # [B] of the last page
+
+
+class Encoder(nn.Module):
+    rewarded: Tensor
+    count_rates: Tensor
+    trace_rates: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        self.groups, self.surfaces, self.kinds = space.groups, space.surfaces, len(space.log.rewards)
+        self.session_gap = space.log.session_gap_ms
+        self.habits = 2 * self.surfaces + self.kinds
+        self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # how much a skip says, by slot
+        rewarded = torch.tensor([reward > 0 for reward in space.log.rewards.values()])
+        self.register_buffer("rewarded", rewarded, persistent=False)
+        self.register_buffer("count_rates", torch.tensor(COUNT_RATES), persistent=False)
+        self.register_buffer("trace_rates", torch.tensor(TRACE_RATES), persistent=False)
+
+    def empty(self, size: int) -> State:
+        zeros = self.count_rates.new_zeros
+        return State(
+            zeros(size, FILTERS, 2 * self.groups),
+            zeros(size, len(TRACE_RATES), 2 * WIDTH + self.habits),
+            zeros(size, WINDOW),
+            zeros(size),
+            zeros(size).long(),
+        )
+
+    def _signals(self, items: Items, rows: Rows) -> tuple[Tensor, Tensor]:
+        """What each row adds to the counts and to the traces."""
+        missed = (~self.rewarded[rows.feedback]).long()
+        miss = missed.float().unsqueeze(-1)
+        surface = rows.scenario * (rows.scenario < self.surfaces)
+        noticed = lookup(self.noticed.exp(), rows.slot.clamp(0, MAX_SLOTS - 1))
+        traces = [
+            items.vector * (1 - miss),
+            items.vector * (miss * noticed),
+            one_hot(2 * surface + missed, 2 * self.surfaces),
+            one_hot(rows.feedback, self.kinds),
+        ]
+        return one_hot(2 * items.group + missed, 2 * self.groups), torch.cat(traces, -1)
+
+    def signed(self, index: Tensor, feedback: Tensor) -> Tensor:
+        return torch.where(self.rewarded[feedback], index, -index).float()
+
+    def advance(self, state: State, items: Items, rows: Rows) -> State:
+        """The state after further rows, [B, H] with H >= 1, oldest first and padded at the end."""
+        valid = rows.page >= 0
+        pages = rows.page.amax(1, keepdim=True) + 1  # [B, 1]
+        age = (pages - 1 - rows.page).float().unsqueeze(1)  # [B, 1, H]
+        elapsed, present = pages.float().unsqueeze(1), valid.float().unsqueeze(1)
+        count_rates, trace_rates = self.count_rates.unsqueeze(1), self.trace_rates.unsqueeze(1)
+        lags = torch.arange(LAGS, device=age.device).float().unsqueeze(1)
+        new_counts, new_traces = self._signals(items, rows)
+
+        shifted = (lags - lags.T == elapsed).float() @ state.counts[:, :LAGS]
+        counts = torch.cat([shifted, count_rates**elapsed * state.counts[:, LAGS:]], 1)
+        counts = counts + (torch.cat([(age == lags).float(), count_rates**age], 1) * present) @ new_counts
+        traces = trace_rates**elapsed * state.traces + (trace_rates**age * present) @ new_traces
+
+        length = valid.long().sum(1, keepdim=True)
+        window = torch.cat([state.window, self.signed(items.index, rows.feedback)], 1)
+        window = window.gather(1, length + torch.arange(WINDOW, device=age.device))
+        times = torch.cat([state.time.unsqueeze(1), rows.time], 1)
+        paused = valid & (rows.time - times[:, :-1] > self.session_gap)
+        resumed = torch.where(paused, rows.page.float(), -state.depth.unsqueeze(1)).amax(1)
+        return State(counts, traces, window, pages[:, 0].float() - resumed, times.gather(1, length)[:, 0])
+
+    def scan(self, items: Items, rows: Rows, rank: Tensor) -> tuple[Tensor, Tensor]:
+        """Counts and traces after each page. Rows are flat; `rank` counts each user's pages from 0."""
+
+        def earlier(values: Tensor, by: int) -> Tensor:
+            source = (torch.arange(len(rank), device=rank.device) - by).clamp(min=0)
+            return values.index_select(0, source) * (rank >= by).view(-1, 1, 1)
+
+        def decayed(values: Tensor, rates: Tensor) -> Tensor:
+            total = values.expand(-1, len(rates), -1)
+            for power in range(longest.bit_length()):
+                total = torch.addcmul(total, rates.unsqueeze(1) ** (2**power), earlier(total, 2**power))
+            return total
+
+        longest = int(rank.max())
+        counts, traces = (
+            signal.new_zeros(len(rank), signal.shape[1]).index_add(0, rows.page, signal).unsqueeze(1)
+            for signal in self._signals(items, rows)
+        )
+        lagged = [earlier(counts, lag) for lag in range(LAGS)]
+        return torch.cat([*lagged, decayed(counts, self.count_rates)], 1), decayed(traces, self.trace_rates)

@@ -1,0 +1,62 @@
+"""Build, save and load response models, and carry weights over to a later log."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from slatewise.components.model.features import Vocabulary
+from slatewise.components.model.log import Log
+from slatewise.components.model.response import ResponseModel
+from slatewise.components.model.space import Space
+
+SPACE_FILE = "space.json"
+MODEL_FILE = "model.safetensors"
+
+
+def save_weights(module: nn.Module, path: Path, metadata: dict[str, str] | None = None) -> None:
+    """Write all or nothing, so that a killed run never leaves half a file."""
+    draft = path.with_suffix(".draft")
+    save_file({name: value.cpu().clone() for name, value in module.state_dict().items()}, draft, metadata)
+    draft.replace(path)
+
+
+def build_model(log: Log) -> ResponseModel:
+    model, data = ResponseModel(log.space).to(log.device), log.data
+    items = model.items
+    items.categories.copy_(log.tensor(data.item_categories))
+    items.text.copy_(log.tensor(data.item_text))
+    items.numbers.copy_(log.tensor(data.item_numbers))
+    items.available.copy_(log.tensor(np.stack([data.item_from, data.item_until], 1)))
+    items.features.measure(items.numbers)
+    model.context.measure(log.tensor(data.page_numbers[:: 1 + len(data.page_time) // 100_000]))
+    return model
+
+
+def save_model(model: ResponseModel, folder: Path) -> None:
+    (folder / SPACE_FILE).write_text(model.space.model_dump_json(), encoding="utf-8")
+    save_weights(model, folder / MODEL_FILE)
+
+
+def load_model(folder: Path, device: torch.device) -> ResponseModel:
+    """A trained model, frozen."""
+    model = ResponseModel(Space.model_validate_json((folder / SPACE_FILE).read_bytes()))
+    model.load_state_dict(load_file(folder / MODEL_FILE))
+    model.to(device).eval().requires_grad_(False).items.freeze()
+    return model
+
+
+@torch.no_grad()
+def inherit(model: nn.Module, parent: nn.Module) -> None:
+    """Start from the parent's weights: vocabularies are matched by name, the rest where shapes agree."""
+    weights, modules = dict(parent.named_parameters()), dict(parent.named_modules())
+    for name, module in model.named_modules():
+        old = modules.get(name)
+        if isinstance(module, Vocabulary) and isinstance(old, Vocabulary):
+            places = {word: place for place, word in enumerate(old.names)}
+            weights[f"{name}.weight"] = old.weight[[places.get(word, 0) for word in module.names]]
+    for name, parameter in model.named_parameters():
+        if name in weights and weights[name].shape == parameter.shape:
+            parameter.copy_(weights[name])

@@ -1,0 +1,68 @@
+"""UserSim's adversarial losses (Zhao et al., WWW 2021).
+
+The discriminator is the response model, whose logits are [..., 2, K]: a real and a fake half of K
+feedback classes, under one softmax. The generator imitates the logging policy's item vectors.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from slatewise.components.model.batches import Batch
+from slatewise.components.model.features import WIDTH
+from slatewise.components.model.response import HIDDEN, ResponseModel
+from slatewise.components.model.runtime import take
+
+REAL, FAKE = 0, 1
+LAMBDA, ALPHA, BETA = 0.3, 0.7, 0.7
+PRETRAINING = 0.3  # the share of training that uses the supervised losses alone
+GENERATED = 256  # rows of a batch that get a generated twin
+
+
+def log_half(logits: Tensor, half: int) -> Tensor:
+    """log P_real or log P_fake."""
+    return logits.logsumexp(-1).log_softmax(-1)[..., half]
+
+
+def discriminator_losses(
+    real: Tensor, feedback: Tensor, twins: Tensor, fake: Tensor
+) -> tuple[Tensor, Tensor]:
+    """(unsupervised, supervised). `fake` holds the generated twins of the real rows numbered in `twins`."""
+    unsupervised = -log_half(real[twins], REAL).mean() - log_half(fake, FAKE).mean()
+    supervised = cross_entropy(real[:, REAL], feedback) + LAMBDA * cross_entropy(
+        fake[:, FAKE], feedback[twins]
+    )
+    return unsupervised, supervised
+
+
+def generator_losses(fake: Tensor, generated: Tensor, logged: Tensor) -> tuple[Tensor, Tensor]:
+    """(unsupervised, supervised). The logged vectors are fixed, or all of them could shrink together."""
+    return log_half(fake, FAKE).mean(), (logged.detach() - generated).square().sum(-1).mean()
+
+
+class Adversary:
+    """The generator and its optimiser. Calling it takes its step and returns the discriminator's loss."""
+
+    def __init__(self, device: torch.device, beta: float = BETA) -> None:
+        self.beta = beta
+        layers = nn.Linear(HIDDEN, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, WIDTH)
+        self.generator = nn.Sequential(*layers).to(device)
+        self.optimizer = torch.optim.Adam(self.generator.parameters(), 1e-3, fused=True)
+
+    def __call__(self, model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
+        twins = torch.randperm(len(logits), device=logits.device)[:GENERATED]
+        who, logged = batch.who[twins], take(batch.items, twins)
+        generated = self.generator(batch.view.user.detach()[who])
+        # The cut lets one pass through the discriminator serve both players, with separate gradients.
+        offered = generated.detach().requires_grad_()
+        fake, _ = model.logits(batch.view, who, logged._replace(vector=offered), batch.slot[twins])
+        adversarial = float(done > PRETRAINING)
+
+        unsupervised, supervised = generator_losses(fake, offered, logged.vector)
+        loss = adversarial * unsupervised + self.beta * supervised
+        self.optimizer.zero_grad()
+        generated.backward(torch.autograd.grad(loss, offered, retain_graph=True))
+        self.optimizer.step()
+
+        unsupervised, supervised = discriminator_losses(logits, batch.feedback, twins, fake)
+        return (adversarial * unsupervised + ALPHA * supervised) / ALPHA
