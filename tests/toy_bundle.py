@@ -16,8 +16,8 @@ GRAPH = """
 <ir_version: 10, opset_import: ["": 20], doc_string: "%s">
 toy (string[b, h] history_item, string[b, h] history_category, string[b, h] history_feedback,
      string[b, h] history_scenario, int64[b, h] history_page, int64[b, h] history_slot,
-     int64[b, h] history_time, float[b, m] memory, string[b, c] candidate_item,
-     string[b, c] candidate_category, string[b, e] exclude, string[b] scenario, string[b, t] context_text,
+     int64[b, h] history_time, float[b, m] memory, string[l, c] candidate_item,
+     string[l, c] candidate_category, string[b, e] exclude, string[b] scenario, string[b, t] context_text,
      float[b, n] context_numbers, int64[b] time, float[b] explore, float[b, s, 2] random)
   => (string[b, s] items, float[b, s] propensities, float[b, m] next_memory)
 <string[1, 4] catalogue = {"i1", "i2", "i3", "i4"}, string[1, 1] blank = {""},
@@ -31,7 +31,9 @@ toy (string[b, h] history_item, string[b, h] history_category, string[b, h] hist
     repeats = Concat<axis = 0>(batch, copies)
     fallback = Tile(catalogue, repeats)
     padding = Expand(blank, page)
-    queue = Concat<axis = 1>(candidate_item, fallback, padding)
+    rows = Concat<axis = 0>(batch, one)
+    named = Expand(candidate_item, rows)
+    queue = Concat<axis = 1>(named, fallback, padding)
     items = Slice(queue, zero, size, one)
     chance = Sub(certain, explore)
     column = Unsqueeze(chance, one)

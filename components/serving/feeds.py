@@ -30,7 +30,8 @@ _ITEM, _FEEDBACK = itemgetter("item_id"), itemgetter("feedback")
 def build_feeds(requests: Sequence[Request], manifest: Manifest) -> Tensors:
     """Every input but `explore` and `random`. Either all of the requests name candidates or none does."""
     histories = zip(*(_history_columns(request.get("history", [])) for request in requests), strict=True)
-    items, categories = zip(*map(_candidate_columns, requests), strict=True)
+    shared = all(request.get("candidates") == requests[0].get("candidates") for request in requests[1:])
+    items, categories = zip(*map(_candidate_columns, requests[:1] if shared else requests), strict=True)
     contexts = [request.get("context") or {} for request in requests]
     now = now_ms()
     return {

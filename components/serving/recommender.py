@@ -17,7 +17,7 @@ from slatewise.data_contracts.manifest import MANIFEST_FILE, POLICY_FILE
 from slatewise.data_contracts.request import Page, Request
 
 # The most in one call of the graph. Beyond this, its tensors outgrow the processor's cache.
-CHUNK_REQUESTS, CHUNK_ROWS = 64, 32_000
+CHUNK_REQUESTS, CHUNK_ROWS = 256, 16_000
 
 _REQUEST = TypeAdapter(Request)
 

@@ -1,4 +1,6 @@
-"""Time bundles through ONNX Runtime, `Recommender` and HTTP: python -m tests.benchmarks.serving BUNDLE...
+"""Time a bundle in ONNX Runtime, `Recommender` and HTTP, and its trained agent in eager torch.
+
+    python -m tests.benchmarks.serving BUNDLE [AGENT_FOLDER]
 
 Rates are per second of CPU time, which stays comparable when the cores are shared. Latencies are wall time.
 """
@@ -100,7 +102,23 @@ def time_http(label, port, path, bodies, connections, repeats=3):
     show(f"{label} ({wall_rate:,.0f}/s by the clock)", seconds, len(seconds) / (server_cpu() - cpu))
 
 
-def benchmark(bundle):
+def time_torch(agent, feeds):
+    """The same policy, handed tensors that are ready: parsing and id look-up are left out in its favour."""
+    import torch
+
+    from slatewise.components.agents.roster import load_agent
+    from slatewise.components.export.core import Core
+    from slatewise.components.export.parity import code
+    from slatewise.components.model.runtime import prepare
+
+    core = Core(load_agent(agent, prepare("cpu", 0, "benchmark"))[1]).eval()
+    coded = [code(core.space, tensors)[0] for tensors in feeds]
+    with torch.inference_mode():
+        core(*coded[0])
+        time_calls("Eager torch alone, the same", lambda tensors: core(*tensors), coded)
+
+
+def benchmark(bundle, agent=None):
     recommender, rng = Recommender.load(bundle, device="cpu"), random.Random(0)
     manifest = recommender.manifest
     print(f"\n{manifest.agent}: {len(manifest.item_ids):,} items, pages of {manifest.page_size}\n")
@@ -116,6 +134,8 @@ def benchmark(bundle):
         recommender.recommend([request])
     recommender.bundle.run = run
     time_calls("ONNX Runtime alone, the same", run, feeds)
+    if agent:
+        time_torch(agent, feeds)
 
     unbounded = [[make_request(manifest, rng, candidates=0)] for _ in range(300)]
     time_calls("`Recommender`, no candidates", recommender.recommend, unbounded)
@@ -134,5 +154,4 @@ def benchmark(bundle):
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:]:
-        benchmark(Path(argument))
+    benchmark(*map(Path, sys.argv[1:]))
