@@ -40,6 +40,8 @@ class Ingested(Schema):
     database: Path  # DuckDB views: events, rejected, items, users
     rows: RowCounts
     columns: list[str]  # those that the log fills; the other standard columns are null
+    worst_file: str  # of the files that are not tiny, the one with the largest share of rejected rows
+    worst_file_share: float
     future_rows: int
     scope: Scope
     positives_only: bool

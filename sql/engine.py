@@ -12,6 +12,8 @@ import duckdb
 import jinja2
 import polars as pl
 
+from slatewise import sql
+
 MEMORY_LIMIT = "1200MB"  # past it DuckDB spills to disk
 
 
@@ -35,10 +37,14 @@ def literal(value: object) -> str:
 
 
 _templates = jinja2.Environment(
-    loader=jinja2.FunctionLoader(lambda name: (files("slatewise.sql") / f"{name}.sql").read_text("utf-8")),
+    loader=jinja2.FunctionLoader(lambda name: (files(sql) / f"{name}.sql").read_text("utf-8")),
     undefined=jinja2.StrictUndefined,
 )
 _templates.filters.update(identifier=identifier, literal=literal)
+
+
+def _render(query: str, parameters: dict[str, object]) -> str:
+    return _templates.get_template(query).render(parameters)
 
 
 class Engine:
@@ -50,18 +56,18 @@ class Engine:
 
     def run(self, query: str, /, **parameters: object) -> duckdb.DuckDBPyConnection:
         """Run `sql/<query>.sql`."""
-        return self.connection.execute(_templates.get_template(query).render(parameters))
+        return self.connection.execute(_render(query, parameters))
 
     def frame(self, query: str, /, **parameters: object) -> pl.DataFrame:
-        return pl.DataFrame(self.run(query, **parameters).to_arrow_table())
+        return self.connection.sql(_render(query, parameters)).pl()
 
     def records(self, query: str, /, **parameters: object) -> list[dict[str, Any]]:
         result = self.run(query, **parameters)
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
-    def execute(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql).fetchall()
+    def execute(self, statement: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(statement).fetchall()
 
     def columns(self, relation: str) -> dict[str, str]:
         """Names to types."""

@@ -55,7 +55,7 @@ class Joins(Schema):
     joined: int = 0
     organic: int = 0
     orphans: int = 0
-    delay_us: int | None = None  # 99% of feedback came within this time of its impression
+    delay_us: int = 0  # 99% of each kind of feedback came within this time of its impression
 
 
 class TableFacts(Schema):
@@ -81,7 +81,7 @@ def merge_files(files: list[Staged], config: DataConfig, out: Path) -> None:
         if has_events:
             window_us = round((DEFAULT_WINDOW_HOURS if hours is None else hours) * HOUR_US)
             joins = Joins(**engine.records("ingest/join_events", present=present, window_us=window_us)[0])
-        wait_us = round(hours * HOUR_US) if hours is not None else joins.delay_us or 0
+        wait_us = round(hours * HOUR_US) if hours is not None else joins.delay_us
         may_wait = wait_us and any(file.plan.open or file.plan.impression for file in logs)
         settled_us = _newest_us(engine) - wait_us if may_wait else NEVER
 

@@ -19,7 +19,13 @@ from slatewise.components.ingest.vocabulary import (
     feedback_name,
 )
 from slatewise.data_contracts.config import Config
-from slatewise.data_contracts.config.load import is_config, load_config, parse_config, preset_names, read_preset
+from slatewise.data_contracts.config.load import (
+    is_config,
+    load_config,
+    parse_config,
+    preset_names,
+    read_preset,
+)
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP
 
@@ -62,7 +68,9 @@ def resolve_config(path: str | Path) -> tuple[Config, list[str]]:
     proposal = propose_config(path, Path.cwd())
     if proposal.undecided:
         questions = "".join(f"\n- {question}" for question in proposal.undecided)
-        raise InputError(f"{path} needs a config:{questions}\n`slatewise init {path}` writes one to complete.")
+        raise InputError(
+            f"{path} needs a config:{questions}\n`slatewise init {path}` writes one to complete."
+        )
     return parse_config(proposal.document, Path.cwd(), str(path)), proposal.notes
 
 
@@ -102,14 +110,18 @@ def _recognise(surveys: list[Survey]) -> str | None:
         preset = read_preset(name)
         for survey in surveys:
             marks = preset["recognised_by"]  # a format with no header is known by its file's name alone
-            if set(marks) <= set(survey.columns) and (marks or Path(survey.files[0].name).match(preset["logs"]["path"])):
+            if set(marks) <= set(survey.columns) and (
+                marks or Path(survey.files[0].name).match(preset["logs"]["path"])
+            ):
                 return name
     return None
 
 
 def _propose_tables(proposal: Proposal, surveys: list[Survey], folder: Path) -> None:
     for survey in surveys:
-        key = {(True, False): "items", (False, True): "users"}.get((survey.has("item_id"), survey.has("user_id")))
+        key = {(True, False): "items", (False, True): "users"}.get(
+            (survey.has("item_id"), survey.has("user_id"))
+        )
         if key is None or key in proposal.document or survey.has("request_id"):
             proposal.undecided.append(
                 f"{survey.files[0].name} has no timestamp and is no catalogue. If it holds feedback, list it "
@@ -154,13 +166,20 @@ def _propose_log(proposal: Proposal, logs: list[Survey]) -> set[str]:
             proposal.undecided.append(
                 f"No column is {ours}. Name yours in `logs.columns: {{{ours}: ...}}`, or add one; "
                 f"the unused columns are {', '.join(unused) or 'none'}."
-                + " If visitors have no ids, set `logs.anonymous: true`." * (ours == "user_id")
+                + " If visitors have no ids, set `logs.anonymous: true`."
+                * (ours == "user_id")
             )
     labels = {frozenset(survey.columns) & {*flags.values(), mapping.get("feedback")} for survey in logs}
     if len(logs) > 1 and frozenset() in labels:
         names = ", ".join(survey.files[0].name for survey in logs)
-        proposal.undecided.append(f"Of {names}, which hold impressions (`logs`) and which feedback (`events`)?")
-    named = _name_values(proposal, mapping["feedback"], values[mapping["feedback"]]) if "feedback" in mapping else set()
+        proposal.undecided.append(
+            f"Of {names}, which hold impressions (`logs`) and which feedback (`events`)?"
+        )
+    named = (
+        _name_values(proposal, mapping["feedback"], values[mapping["feedback"]])
+        if "feedback" in mapping
+        else set()
+    )
     if not flags and not candidates("feedback", list(values)):
         _ask_for_feedback(proposal, {column: values[column] for column in unused})
     return named | set(flags)
@@ -173,12 +192,18 @@ def _match(proposal: Proposal, wanted: list[str], columns: list[str], key: str) 
         if len(found) == 1:
             mapping[ours] = found[0]
         elif found:
-            proposal.undecided.append(f"Which of {', '.join(found)} is {ours}? Set `{key}.columns: {{{ours}: ...}}`.")
+            proposal.undecided.append(
+                f"Which of {', '.join(found)} is {ours}? Set `{key}.columns: {{{ours}: ...}}`."
+            )
     return mapping
 
 
 def _record(proposal: Proposal, key: str, setting: str, mapping: dict[str, str]) -> None:
-    pairs = {ours: theirs for ours, theirs in mapping.items() if setting != "columns" or plain(ours) != plain(theirs)}
+    pairs = {
+        ours: theirs
+        for ours, theirs in mapping.items()
+        if setting != "columns" or plain(ours) != plain(theirs)
+    }
     if pairs:
         proposal.document[key][setting] = pairs
         read = ", ".join(f"{theirs} as {ours}" for ours, theirs in pairs.items())
@@ -189,16 +214,24 @@ def _name_values(proposal: Proposal, column: str, seen: list[str]) -> set[str]:
     """The kinds of feedback in a column of names."""
     logs = proposal.document["logs"]
     if len(seen) > MOST_VALUES:
-        proposal.undecided.append(f"{column} has too many values to be feedback. Name yours in `logs.columns`.")
+        proposal.undecided.append(
+            f"{column} has too many values to be feedback. Name yours in `logs.columns`."
+        )
         return set()
-    values = sorted({value.lower() for value in seen} - {"0", "1", "true", "false", "none", "na", "n/a", "nan"})
+    values = sorted(
+        {value.lower() for value in seen} - {"0", "1", "true", "false", "none", "na", "n/a", "nan"}
+    )
     if marker := next((value for value in values if value in IMPRESSION_VALUES), None):
         logs["impression"] = marker
-        proposal.notes.append(f"Rows whose {column} is {marker} are impressions; the others are joined to them.")
+        proposal.notes.append(
+            f"Rows whose {column} is {marker} are impressions; the others are joined to them."
+        )
     names = {value: feedback_name(value) or value for value in values if value != marker}
     if not marker and SKIP not in names.values() and {"view", "click"} <= set(names.values()):
         view = next(value for value, name in names.items() if name == "view")
-        proposal.undecided.append(f"Does {view} mean that the item was only shown? Then set `logs.impression: {view}`.")
+        proposal.undecided.append(
+            f"Does {view} mean that the item was only shown? Then set `logs.impression: {view}`."
+        )
     if renamed := {value: name for value, name in names.items() if value != name}:
         logs["feedback_values"] = renamed
     return set(names.values())
@@ -214,13 +247,17 @@ def _ask_for_feedback(proposal: Proposal, unused: dict[str, list[str]]) -> None:
         elif (len(seen) == 2 and _are_flags(seen)) or feedback_name(column):
             proposal.undecided.append(f"Is {column} feedback? Then set `logs.feedback: {{click: {column}}}`.")
         elif len(seen) <= MOST_VALUES and any(map(feedback_name, seen)):
-            proposal.undecided.append(f"Is {column} feedback? Then set `logs.columns: {{feedback: {column}}}`.")
+            proposal.undecided.append(
+                f"Is {column} feedback? Then set `logs.columns: {{feedback: {column}}}`."
+            )
 
 
 def _propose_rewards(proposal: Proposal, names: set[str]) -> None:
     rewards = {name: reward for name, (reward, _) in FEEDBACK.items() if name in (SKIP, "click", *names)}
     if unknown := sorted(names - set(rewards)):
-        proposal.undecided.append(f"What is feedback such as {', '.join(unknown)} worth? Set it under `rewards`.")
+        proposal.undecided.append(
+            f"What is feedback such as {', '.join(unknown)} worth? Set it under `rewards`."
+        )
     elif len(rewards) > 2:
         worth = ", ".join(f"{name} {reward}" for name, reward in rewards.items())
         proposal.notes.append(f"Rewards are assumed to be: {worth}. Set your own under `rewards`.")
@@ -235,17 +272,23 @@ def _are_flags(seen: list[str]) -> bool:
 def _pattern(survey: Survey, folder: Path) -> str:
     """A path that takes in the files of this kind that arrive later."""
     first = survey.files[0].name
-    return _relative(first if len(survey.files) == 1 else _glob_over([file.name for file in survey.files]), folder)
+    return _relative(
+        first if len(survey.files) == 1 else _glob_over([file.name for file in survey.files]), folder
+    )
 
 
 def _glob_over(names: list[str]) -> str:
     shared = os.path.commonprefix(names).rpartition("/")[0]
     is_nested = any("/" in name[len(shared) + 1 :] for name in names)
-    return f"{shared}/{'**/' * is_nested}" + re.sub(r"([0-9a-f]{8,}|\d+)([-_\d]*\d)?", "*", Path(names[0]).name)
+    return f"{shared}/{'**/' * is_nested}" + re.sub(
+        r"([0-9a-f]{8,}|\d+)([-_\d]*\d)?", "*", Path(names[0]).name
+    )
 
 
 def _relative(path: str, folder: Path) -> str:
     if "://" in path:
         return path
     absolute = Path(os.path.abspath(path))  # noqa: PTH100
-    return str(absolute.relative_to(folder.absolute()) if absolute.is_relative_to(folder.absolute()) else absolute)
+    return str(
+        absolute.relative_to(folder.absolute()) if absolute.is_relative_to(folder.absolute()) else absolute
+    )

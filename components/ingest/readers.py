@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +31,25 @@ class Opened:
     columns: dict[str, str]  # names to DuckDB types
     layout: Layout | None
 
+    @cached_property
+    def body_lines(self) -> int:
+        """The lines below the header, up to the last one that is not blank."""
+        ends = blank_ends = 0
+        with self.path.open("rb") as file:
+            while block := file.read(BLOCK):
+                ends += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                blank_ends = block[len(block.rstrip(b"\r\n")) :].count(b"\n")
+        return ends - blank_ends + 1 - (self.layout.skip if self.layout else 0)
+
     def lines(self, last_row: int) -> NDArray[np.int64] | None:
         """The line of each `_row`, from index 1. None where they differ only by the header's lines."""
+        is_lined = self.layout or (self.file.format == "json" and not _is_array(self.path))
+        if not is_lined or self.body_lines == last_row:
+            return None
         if self.layout:
-            if _count_lines(self.path) == self.layout.skip + last_row:
-                return None
             return np.array([0, *row_lines(self.path, self.file.name, self.layout)])
-        if self.file.format == "json" and not _is_array(self.path) and _count_lines(self.path) != last_row:
-            with self.path.open("rb") as file:
-                return np.array([0, *(number for number, line in enumerate(file, 1) if line.strip())])
-        return None
+        with self.path.open("rb") as file:
+            return np.array([0, *(number for number, line in enumerate(file, 1) if line.strip())])
 
     def ends_mid_line(self) -> bool:
         return self.file.format not in ("parquet", "duckdb") and _last_byte(self.path) not in b"\r\n"
@@ -74,7 +84,7 @@ def reading(file: RawFile, key: str) -> Iterator[None]:
 
 def open_file(engine: Engine, file: RawFile, source: Source, key: str, wanted: set[str]) -> Opened | None:
     """Create the view, or return None for a file with nothing in it. `wanted` helps to find a header."""
-    if Path(file.name).suffix.lower() in (".xlsx", ".xls", ".zip", ".xz", ".tar"):
+    if file.format == "unreadable":
         raise InputError(f"{file.name}: save or unpack it as CSV, TSV, JSON Lines or Parquet.")
     path = file.fetch(engine.scratch, source.encoding)
     if file.format != "parquet" and not path.stat().st_size:
@@ -94,7 +104,7 @@ def open_file(engine: Engine, file: RawFile, source: Source, key: str, wanted: s
             raise InputError(
                 f"{file.name}, line {layout.skip}: two columns are named {twice[0]}. Rename one."
             )
-        engine.run("ingest/read_delimited", path=path, required=layout.required, **vars(layout))
+        view_delimited(engine, path, layout, numbered=True)
     else:
         return None
     own = set(map(plain, engine.columns("raw")))
@@ -104,6 +114,12 @@ def open_file(engine: Engine, file: RawFile, source: Source, key: str, wanted: s
         name: kind for name, kind in engine.columns("shaped").items() if name not in ("_row", "_fault")
     }
     return Opened(file, path, columns, layout)
+
+
+def view_delimited(engine: Engine, path: Path, layout: Layout, numbered: bool) -> None:
+    engine.run(
+        "ingest/read_delimited", path=path, required=layout.required, numbered=numbered, **vars(layout)
+    )
 
 
 def _view_table(engine: Engine, table: str, numbered: str) -> None:
@@ -165,13 +181,6 @@ def _json_paths(shape: dict[str, Any], prefix: str = "", pointer: str = "") -> I
 def _is_array(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-
-
-def _count_lines(path: Path) -> int:
-    with path.open("rb") as file:
-        blocks = iter(lambda: file.read(BLOCK), b"")
-        ends = sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
-    return ends + (_last_byte(path) != b"\n")
 
 
 def _last_byte(path: Path) -> bytes:

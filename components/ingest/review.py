@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from slatewise.components.ingest.fields import missing_column
 from slatewise.components.ingest.merge import Staged, TableFacts
+from slatewise.components.ingest.scope import DAY_MS
 from slatewise.components.ingest.staging import REJECTED_FILE
 from slatewise.data_contracts.config.data import DataConfig, Events
 from slatewise.data_contracts.errors import InputError
@@ -95,6 +96,9 @@ def write_notes(files: list[Staged], table: TableFacts, scope: Scope, config: Da
     if scope.last > scope.end:
         end = datetime.fromtimestamp(scope.end / 1000, UTC)
         yield f"The log really ends on {end:%Y-%m-%d}; a few stragglers follow days later."
+    is_ordered = any({"sequence", "request_id"} & set(file.facts.fields) for file in own)
+    if len(hours) > 1 and not is_ordered and all(hour.last % DAY_MS == 0 for hour in hours):
+        yield "The log has dates but no times, so a user's day is one page. `logs.columns.sequence` can order it."
     if logs.window_days:
         yield f"Training uses the newest {logs.window_days:g} days."
     if logs.exclude or logs.exclude_users:

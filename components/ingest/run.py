@@ -22,6 +22,7 @@ from slatewise.data_contracts.ingested import Ingested
 from slatewise.sql.engine import literal, open_engine
 
 MOST_PARSERS = 4
+TINY_FILE_ROWS = 100
 
 
 def ingest(config: DataConfig, workdir: Path) -> Ingested:
@@ -57,12 +58,17 @@ def ingest(config: DataConfig, workdir: Path) -> Ingested:
 
     table = TableFacts.model_validate_json((folder / TABLE_FILE).read_bytes())
     scope = find_scope(table.hours, config.logs)
+    worst_share, worst_file = max(
+        (file.facts.rejected / max(file.facts.rows, TINY_FILE_ROWS), file.name) for file in files
+    )
     return Ingested(
         key=stage_key(merged.key, scope),
         folder=folder,
         database=database,
         rows=table.rows,
         columns=sorted({name for file in files if file.is_log for name in file.facts.fields}),
+        worst_file=worst_file,
+        worst_file_share=worst_share,
         future_rows=table.rows.accepted - sum(hour.rows for hour in up_to_now(table.hours)),
         scope=scope,
         positives_only=is_positives_only(table),

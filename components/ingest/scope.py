@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from slatewise.data_contracts.base import Schema
 from slatewise.data_contracts.config.data import Logs
@@ -49,15 +50,18 @@ def real_end(hours: list[Hour]) -> int:
 
 def find_scope(hours: list[Hour], logs: Logs) -> Scope:
     last = max((hour.last_settled for hour in up_to_now(hours)), default=0)
+    excluded = [(_epoch_ms(span.start, logs), _epoch_ms(span.end, logs)) for span in logs.exclude]
+    for start, stop in sorted(excluded, reverse=True):
+        last = start - 1 if start <= last < stop else last
     end = min(real_end(hours), last)
     return Scope(
         start=end - round(logs.window_days * DAY_MS) if logs.window_days else 0,
         end=end,
         last=last,
-        excluded=[(_epoch_ms(span.start), _epoch_ms(span.end)) for span in logs.exclude],
+        excluded=excluded,
         excluded_users=logs.exclude_users,
     )
 
 
-def _epoch_ms(instant: datetime) -> int:
-    return round(instant.timestamp() * 1000)
+def _epoch_ms(instant: datetime, logs: Logs) -> int:
+    return round(instant.replace(tzinfo=instant.tzinfo or ZoneInfo(logs.timezone)).timestamp() * 1000)

@@ -21,6 +21,7 @@ FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
+    **dict.fromkeys((".xlsx", ".xls", ".zip", ".xz", ".tar"), "unreadable"),  # refused, never passed over
 }
 SERVED_NAME = re.compile(r"(impressions|feedback)-\d{8}T\d\d-.+\.jsonl(\.\w+)?")
 GLOB_CHARACTER = re.compile(r"[*?\[]")
@@ -105,7 +106,9 @@ def list_files(path: str) -> list[RawFile]:
     if Path(path).is_file():
         return [RawFile(path)]
     matches = [path] if Path(path).is_dir() else glob.glob(path, recursive=True)  # noqa: PTH207
-    return [file for match in matches for name in _walk(Path(match)) if (file := RawFile(name)).format]
+    named = set() if path.endswith("*") else set(matches)  # a glob such as *.log says which files are logs
+    files = (RawFile(name) for match in matches for name in _walk(Path(match)))
+    return [file for file in files if file.format or file.name in named]
 
 
 def _walk(path: Path) -> Iterator[str]:

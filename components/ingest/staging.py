@@ -1,26 +1,29 @@
 """One raw file as typed Parquet, kept under a key of its content so that it is parsed only once."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import duckdb
 import polars as pl
 
 from slatewise.components.ingest.fields import ambiguities, match_fields, missing_column, read_fields
 from slatewise.components.ingest.names import plain
 from slatewise.components.ingest.plans import Plan
-from slatewise.components.ingest.readers import Opened, open_file, reading
+from slatewise.components.ingest.readers import Opened, open_file, reading, view_delimited
 from slatewise.components.ingest.sources import RawFile
 from slatewise.data_contracts.base import Schema
 from slatewise.data_contracts.config.data import Events
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.ingested import RejectedRow
-from slatewise.data_contracts.log import LOG_COLUMNS, SKIP
+from slatewise.data_contracts.log import SKIP
 from slatewise.sql.engine import Engine, literal, open_engine
 
 ROWS_FILE = "rows.parquet"
 REJECTED_FILE = "rejected.parquet"
 FACTS_FILE = "facts.json"
-REWRITTEN = ("user_id", "timestamp", "feedback", "position")
+PARALLEL_BYTES = 1 << 24
 CUT_SHORT = ("the row has too few fields", "the line is not a JSON object")
 
 
@@ -51,29 +54,34 @@ def _stage(engine: Engine, opened: Opened, plan: Plan, erased: list[str], out: P
     names = [field.name for field in fields]
     paged = read_fields(engine, fields, opened, plan.source, plan.key)
     target = out / ROWS_FILE
+    query, rules = "ingest/stage_table", {}
     if isinstance(plan.source, Events):
-        feedback = _feedback_rules(plan, plan.source, names, opened)
-        carried = [
-            name
-            for name in names
-            if name not in REWRITTEN and (name in LOG_COLUMNS or name.startswith("feature_"))
-        ]
-        engine.run(
-            "ingest/stage_log",
-            names=names,
-            carried=carried,
-            paged=paged,
-            erased=erased,
-            target=target,
-            **feedback,
-        )
-    else:
-        engine.run("ingest/stage_table", names=names, erased=erased, target=target)
-    stored = engine.columns(f"read_parquet({literal(target)})")
-    (counts,) = engine.records("ingest/file_counts", path=target, names=stored)
-    _set_aside(opened, plan, counts.pop("last_row") or 0, counts["rejected"], out)
+        query, rules = "ingest/stage_log", _feedback_rules(plan, plan.source, names, opened)
+
+    def copy() -> dict[str, Any]:
+        engine.run(query, names=names, paged=paged, erased=erased, target=target, **rules)
+        stored = engine.columns(f"read_parquet({literal(target)})")
+        return engine.records("ingest/file_counts", path=target, names=stored)[0]
+
+    is_row_for_row = rules and not (paged or erased or plan.source.query)
+    counts = (_copy_in_parallel(engine, opened, copy) if is_row_for_row else None) or copy()
+    _set_aside(opened, plan, counts.pop("last_row"), counts["rejected"], out)
     names += ["position"] if paged and "position" not in names else []
     return FileFacts(fields=names, columns=list(opened.columns), **counts)
+
+
+def _copy_in_parallel(
+    engine: Engine, opened: Opened, copy: Callable[[], dict[str, Any]]
+) -> dict[str, Any] | None:
+    """Read a large CSV file on every core. That holds only if each line proves to be one row."""
+    if not opened.layout or opened.path.stat().st_size < PARALLEL_BYTES:
+        return None
+    view_delimited(engine, opened.path, opened.layout, numbered=False)
+    with suppress(duckdb.Error):  # the parallel reader refuses line breaks within quotes
+        if (counts := copy())["rows"] == opened.body_lines:
+            return counts | {"last_row": counts["rows"]}
+    view_delimited(engine, opened.path, opened.layout, numbered=True)
+    return None
 
 
 def _feedback_rules(plan: Plan, source: Events, names: list[str], opened: Opened) -> dict[str, object]:
@@ -108,12 +116,15 @@ def _feedback_rules(plan: Plan, source: Events, names: list[str], opened: Opened
     }
 
 
-def _set_aside(opened: Opened, plan: Plan, last_row: int, count: int, out: Path) -> None:
+def _set_aside(opened: Opened, plan: Plan, last_row: int | None, count: int, out: Path) -> None:
     """List the bad rows by line, and refuse a file that is cut short or could be misread."""
-    lines = opened.lines(last_row) if count or opened.layout else None
+    lines = opened.lines(last_row or 0) if count or opened.layout else None
     if not count:
         return
-    rows = pl.scan_parquet(out / ROWS_FILE, glob=False).filter(pl.col("reason").is_not_null())
+    rows = pl.scan_parquet(out / ROWS_FILE, glob=False, hive_partitioning=False).with_row_index(offset=1)
+    if not plan.source.query:  # a parallel read keeps the rows in order but does not number them
+        rows = rows.with_columns(pl.col("_row").fill_null(pl.col("index")))
+    rows = rows.filter(pl.col("reason").is_not_null())
     bad = rows.select("_row", "reason", value="found").collect().sort("_row")
     skipped = opened.layout.skip if opened.layout else 0
     line = (

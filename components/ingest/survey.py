@@ -60,7 +60,9 @@ def _look(file: RawFile) -> tuple[dict[str, list[str]], list[str]]:
         columns = list(opened.columns)
 
         def distinct(names: list[str], rows: str) -> dict[str, list[str]]:
-            lists = ", ".join(f"list(DISTINCT trim({identifier(n)}::TEXT))[:{MOST_VALUES + 2}]" for n in names)
+            lists = ", ".join(
+                f"list(DISTINCT trim({identifier(n)}::TEXT))[:{MOST_VALUES + 2}]" for n in names
+            )
             (found,) = engine.execute(f"SELECT {lists} FROM ({rows})")
             return {name: list(filter(None, seen or [])) for name, seen in zip(names, found, strict=True)}
 
@@ -75,7 +77,9 @@ def _look(file: RawFile) -> tuple[dict[str, list[str]], list[str]]:
             return values, []
         fields = match_fields([Field("timestamp", "time", times[0])], opened, "logs")
         read_fields(engine, fields, opened, source, "logs")
-        problems = engine.execute(f"SELECT _problem FROM (FROM typed LIMIT {SAMPLE_ROWS}) WHERE _problem NOT NULL")
+        problems = engine.execute(
+            f"SELECT _problem FROM (FROM typed LIMIT {SAMPLE_ROWS}) WHERE _problem NOT NULL"
+        )
     return values, [
         str(RejectedRow(file=file.name, line=None, reason=reason, value=value))
         for ((reason, value),) in problems

@@ -32,7 +32,10 @@ FEEDBACK = {
     "like": (2, "like likes liked fav favorite favourite favorited"),
     "share": (2, "share shared forward"),
     "cart": (3, "cart carts addtocart addedtocart"),
-    "purchase": (5, "purchase purchases purchased buy bought order orders ordered transaction conversion converted"),
+    "purchase": (
+        5,
+        "purchase purchases purchased buy bought order orders ordered transaction conversion converted",
+    ),
     "dislike": (-2, "dislike disliked hate hide hidden"),
 }
 IMPRESSION_VALUES = ("impression", "impressions", "shown", "exposure", "display")

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.log import feature_column
 from slatewise.data_contracts.trajectories import Features
 
 MOST_VALUES = 20_000
-NUMERIC_SHARE = 0.95
+STRAY_SHARE = 0.05
+WITH_UNIT = r"^\p{Sc} ?\d[\d.,]*$|^\d[\d.,]*( ?[\p{Sc}%]| \p{L}{1,3})$"
 ID_NAME = re.compile(r"(^|[\W_])[iI][dD]$|[a-z]I[dD]$")
 BLANKS = ["na", "n/a", "#n/a", "<na>", "nan", "none", "-"]
 
@@ -22,7 +24,7 @@ def describe_features(rows: pl.DataFrame, names: list[str], categorical: list[st
         values = (
             rows.group_by(value=_label(name)).agg(rows=pl.len(), owners=pl.col(owner).n_unique()).drop_nulls()
         )
-        if name not in categorical and not ID_NAME.search(name) and _are_numbers(values):
+        if name not in categorical and not ID_NAME.search(name) and _are_numbers(values, name):
             numbers.append(name)
         else:
             shared = values.filter(pl.col("owners") > 1).sort("rows", "value", descending=[True, False])
@@ -50,7 +52,16 @@ def _label(name: str) -> pl.Expr:
     return pl.col(feature_column(name)).str.replace(r"^(-?\d+)\.0$", "${1}")
 
 
-def _are_numbers(values: pl.DataFrame) -> bool:
+def _are_numbers(values: pl.DataFrame, name: str) -> bool:
+    """A few stray words among numbers count as missing. More of them, or units, leave the kind in doubt."""
     given = values.filter(~pl.col("value").str.to_lowercase().is_in(BLANKS))
-    numeric = given.filter(pl.col("value").cast(pl.Float64, strict=False).is_not_null())
-    return float(numeric["rows"].sum()) >= NUMERIC_SHARE * float(given["rows"].sum())
+    words = given.filter(pl.col("value").cast(pl.Float64, strict=False).is_null()).sort("value")
+    total = float(given["rows"].sum())
+    if float(words["rows"].sum()) <= STRAY_SHARE * total:
+        return True
+    if float(words.filter(~pl.col("value").str.contains(WITH_UNIT))["rows"].sum()) < total / 2:
+        raise InputError(
+            f"features: {name} looks numeric but has values such as {words['value'][0]!r}. Write plain "
+            f"numbers, or list {name} under `features.categorical`."
+        )
+    return False

@@ -14,16 +14,13 @@ def order_rows(rows: pl.DataFrame, gap_ms: int) -> pl.DataFrame:
 
     A page is a request, or else a user's rows at one instant in one scenario.
     """
-    if rows["request"].null_count() < rows.height:
-        request = ["visitor", "session", "request", "organic"]
-        start = pl.col("ms").min().over(request)
-        together = pl.col("request").is_not_null() & (pl.col("ms") - start <= gap_ms)
-        rows = rows.with_columns(
-            pl.when(together).then(pl.col(name).min().over(request)).otherwise(name).alias(name)
-            for name in ("ms", "sequence")
-            if rows[name].null_count() < rows.height
-        )
     key = ["visitor", *(name for name in PAGE_KEY if rows[name].ne_missing(rows[name].first()).any())]
+    if rows["request"].null_count() < rows.height:
+        request = [name for name in key if name not in ("ms", "sequence", "scenario")]
+        times = [name for name in key if name in ("ms", "sequence")]
+        firsts = rows.select(pl.col(name).min().over(request) for name in {"ms", *times})
+        together = rows["request"].is_not_null() & (rows["ms"] - firsts["ms"] <= gap_ms)
+        rows = rows.with_columns(firsts[name].zip_with(together, rows[name]) for name in times)
     rows = rows.sort(*key, "slot", "item", "feedback")
     return rows.with_columns(page=pl.any_horizontal(map(_changes, key)).cum_sum() - 1)
 

@@ -35,6 +35,12 @@ def measure_health(
             f"the limit is {limits.max_rejected_share:.1%}.",
             f"Correct the rows or the mapping, or raise `validation.max_rejected_share`. All are in {ingested.rejected}.",
         ),
+        "file_rejected_share": Measure(
+            ingested.worst_file_share,
+            f"The file with the most rejected rows lost {ingested.worst_file_share:.1%} of them; "
+            f"the limit is {limits.max_file_rejected_share:.1%}.",
+            f"Correct or remove {ingested.worst_file}.",
+        ),
         "future_share": Measure(
             future_share,
             f"{future:,} rows ({future_share:.1%}) have timestamps in the future and are left out; "

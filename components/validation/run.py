@@ -50,7 +50,8 @@ def validate(
 
         broken = [check for check in checks if check.stops and not check.passed]
         if broken and broken[0].name in ("rejected_rows", "future_timestamps"):
-            broken = [check for check in broken if check.name not in AMOUNTS]  # these follow from the cause
+            # The rest follow from that cause.
+            broken = [check for check in broken if check.name not in (*AMOUNTS, "rejected_file")]
         lines = []
         for check in broken:
             samples = _evidence(engine, check.name, ingested, counts["busiest"])
@@ -73,7 +74,7 @@ def _check_rows(rows: pl.DataFrame, config: DataConfig) -> DataCheck:
 
 def _evidence(engine: Engine, check: str, ingested: Ingested, busiest: int) -> list[str]:
     """Sample rows that show why a check failed."""
-    if check == "rejected_rows":
+    if check in ("rejected_rows", "rejected_file"):
         return [str(sample) for sample in ingested.samples]
     if check == "bot":
         rows = _sample(engine, SHOWN_ROWS, visitor=busiest)

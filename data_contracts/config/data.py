@@ -1,10 +1,10 @@
 """Settings that say where the logs are and what they mean."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from slatewise.data_contracts.base import Repeats, Schema
 from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP, USER_COLUMNS
@@ -12,9 +12,11 @@ from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP, USER_C
 Names = Annotated[
     list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [str(value)])
 ]
-Instant = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Share = Annotated[float, Field(ge=0, le=1)]
-CheckName = Literal["rejected_rows", "future_timestamps", "bot", "positive_rate", "volume", "freshness"]
+CheckName = Literal[
+    "rejected_rows", "rejected_file", "future_timestamps", "bot", "positive_rate", "volume", "freshness"
+]
 
 
 class Section(Schema):
@@ -35,7 +37,7 @@ class Source(Section):
     decimal: Literal[".", ","] | None = Field(default=None, description="Default: what the file shows.")
     list_separator: str | None = Field(default=None, min_length=1, description="Splits a cell into a list.")
     timezone: str = Field(default="UTC", description="Of times written without an offset.")
-    date_order: Literal["day_first", "month_first"] | None = None
+    date_order: Annotated[Literal["day_first", "month_first"] | None, AnyCase] = None
     time_format: str | None = Field(default=None, description="A strptime pattern, `seconds` or `excel`.")
 
     @field_validator("timezone")
@@ -71,12 +73,14 @@ class Events(Source):
 
 
 class TimeRange(Section):
-    start: Instant
-    end: Instant
+    """From `start` up to, but not including, `end`; in the log's time zone where no offset is written."""
+
+    start: datetime
+    end: datetime
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.end <= self.start:
+        if self.end.timestamp() <= self.start.timestamp():
             raise ValueError("end must be later than start")
         return self
 
@@ -129,13 +133,16 @@ class FeatureNames(Section):
 class Page(Section):
     size: int | None = Field(default=None, ge=1, le=200, description="Default: what the log shows.")
     columns: int = Field(default=1, ge=1)
-    repeats: Repeats | None = Field(default=None, description="Default: what the log shows.")
+    repeats: Annotated[Repeats | None, AnyCase] = Field(
+        default=None, description="Default: what the log shows."
+    )
 
 
 class Thresholds(Section):
     """The limits of the validation checks."""
 
     max_rejected_share: Share = 0.05
+    max_file_rejected_share: Share = 0.5
     max_future_share: Share = 0.01
     max_user_share: Share = 0.2
     min_positive_rate_ratio: Share = Field(default=0.3, description="The last day against earlier ones.")
@@ -145,7 +152,7 @@ class Thresholds(Section):
     min_users: int = Field(default=30, ge=1)
     min_positives: int = Field(default=30, ge=1)
     stop_on: list[CheckName] = Field(
-        default=["rejected_rows", "future_timestamps", "bot", "positive_rate"],
+        default=["rejected_rows", "rejected_file", "future_timestamps", "bot", "positive_rate"],
         description="Checks that stop the run; the others warn. Too little data always stops it.",
     )
 

@@ -31,7 +31,7 @@ def load_config(path: str | Path) -> Config:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. `slatewise init LOG` writes a config.") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML in UTF-8, indented with spaces: {error}") from None
+        raise InputError(f"{path} is not valid YAML (UTF-8, indented with spaces): {error}") from None
     if not isinstance(document, dict):
         raise InputError(f"{path} holds no settings. The least it needs is `logs: {{path: YOUR_LOG}}`.")
     return parse_config(document, Path(path).absolute().parent, str(path))
@@ -59,7 +59,9 @@ def read_preset(name: str) -> Document:
 def parse_config(document: Document, folder: Path, origin: str) -> Config:
     """Validate a config whose relative paths start at `folder`. `origin` names it in errors."""
     document = {key: _resolved(value, folder) if key in SOURCES else value for key, value in document.items()}
-    logs = document.get("logs")
+    logs, release = document.get("logs"), document.get("release")
+    if isinstance(release, dict) and release.get("export"):
+        document["release"] = release | {"export": _absolute(release["export"], folder)}
     if isinstance(logs, dict) and logs.get("preset") and logs.get("path"):
         document = _with_preset(document, read_preset(str(logs["preset"]).lower()))
     try:
@@ -73,9 +75,11 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
+        for index, (key, value) in enumerate(node.value):
             if key.value in names[:index]:
                 raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice; keep one", key.start_mark)
+            if node.flow_style and key.value.isdigit() and not value.value:
+                raise yaml.MarkedYAMLError(None, None, "write decimals with a point", key.start_mark)
         pairs = super().construct_mapping(node, deep)
         return {key: value for key, value in pairs.items() if value is not None}
 
@@ -87,6 +91,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_integer)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_boolean)
 
 
@@ -95,16 +100,16 @@ def _resolved(source: object, folder: Path) -> object:
         source = {"path": source}
     if not isinstance(source, dict):
         return source
-
-    def absolute(path: object) -> str:
-        return str(path) if "://" in str(path) else str(folder / Path(str(path)).expanduser())
-
     source = dict(source)
     if paths := source.get("path"):
-        source["path"] = [absolute(path) for path in (paths if isinstance(paths, list) else [paths])]
+        source["path"] = [_absolute(path, folder) for path in (paths if isinstance(paths, list) else [paths])]
     if source.get("served"):
-        source["served"] = absolute(source["served"])
+        source["served"] = _absolute(source["served"], folder)
     return source
+
+
+def _absolute(path: object, folder: Path) -> str:
+    return str(path) if "://" in str(path) else str(folder / Path(str(path)).expanduser())
 
 
 def _with_preset(document: Document, preset: Document) -> Document:
@@ -132,7 +137,15 @@ def _with_preset(document: Document, preset: Document) -> Document:
 
 
 def _find(folder: Path, pattern: str) -> list[str]:
-    return sorted(map(str, folder.glob(pattern))) or sorted(map(str, folder.glob(f"*/{pattern}")))
+    """The publisher's files in `folder`, or else in the one folder below it that has any."""
+    found = (
+        sorted(folder.glob(pattern))
+        or sorted(folder.glob(f"*/{pattern}"))
+        or sorted(folder.glob(f"*/*/{pattern}"))
+    )
+    if len(homes := sorted({str(file.parent) for file in found})) > 1:
+        raise InputError(f"{folder} holds several logs. Point `logs.path` at one of {', '.join(homes)}.")
+    return list(map(str, found))
 
 
 def _merged(base: Document, over: Document) -> Document:

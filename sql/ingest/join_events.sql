@@ -28,5 +28,9 @@ SELECT
     count(*) FILTER (impression IS NOT NULL) AS joined,
     count(*) FILTER (impression IS NULL AND user_id IS NOT NULL AND us IS NOT NULL) AS organic,
     count(*) - joined - organic AS orphans,
-    quantile_disc(greatest(us - impression.us, 0), 0.99) FILTER (impression IS NOT NULL) AS delay_us
+    -- The slowest kind of feedback sets the wait, in whole minutes.
+    (
+        SELECT least(coalesce(max(delay), 0), {{ window_us }}) // 60000000 * 60000000
+        FROM (SELECT quantile_disc(greatest(us - impression.us, 0), 0.99) AS delay FROM matched GROUP BY rank)
+    ) AS delay_us
 FROM matched

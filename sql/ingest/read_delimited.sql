@@ -1,3 +1,4 @@
+-- Numbering the rows takes a read on one thread.
 -- Every cell is text. A cell that the line lacks is NULL, which tells a short row from an empty cell.
 CREATE OR REPLACE VIEW raw AS
 SELECT
@@ -8,11 +9,11 @@ SELECT
         WHEN surplus != '' OR more != '' THEN 'the row has too many fields'
     END AS _fault
 FROM (
-    SELECT *, row_number() OVER () AS _row
+    SELECT *, {{ "row_number() OVER ()" if numbered else "NULL::BIGINT" }} AS _row
     FROM read_csv(
         {{ path | literal }}, auto_detect = false, header = false, skip = {{ skip }}, compression = 'none',
         delim = {{ delimiter | literal }}, quote = '"', escape = '"', nullstr = chr(1), hive_partitioning = false,
-        strict_mode = false, null_padding = true, parallel = false,
+        strict_mode = false, null_padding = true, parallel = {{ not numbered }},
         columns = { {% for name in names %} c{{ loop.index }}: 'VARCHAR', {% endfor %} surplus: 'VARCHAR', more: 'VARCHAR' }
     )
 )

@@ -92,7 +92,7 @@ CREATE OR REPLACE MACRO read_time(x) AS
 {% else %} coalesce(
     CASE
         WHEN x LIKE '____-__-__%' THEN CASE
-            WHEN ends_with(x, 'Z') {% if timezone == "UTC" %} OR strlen(x) = 19 AND NOT ends_with(x, 'M') {% endif %}
+            WHEN ends_with(x, 'Z') {% if timezone == "UTC" %} OR strlen(x) = 19 AND x LIKE '%:__' {% endif %}
                 THEN epoch_us(try_cast(x AS TIMESTAMP))
             ELSE epoch_us(try_cast(x AS TIMESTAMPTZ)) END
         WHEN NOT contains(x, 'E') THEN read_epoch(read_number(x))  -- 1.7E+12 has lost its digits

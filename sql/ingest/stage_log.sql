@@ -19,7 +19,8 @@ COPY (
         ) END)::VARCHAR AS user_id,
         {{ column("user_id") }} IS NULL AS anonymous,
         {{ column("timestamp") }}::BIGINT AS us,
-        {% for name in carried %} {{ name | identifier }}, {% endfor %}
+        {% for name in names if name not in ("user_id", "timestamp", "feedback", "position") and not name.startswith("_") %}
+        {{ name | identifier }}, {% endfor %}
         {% if "position" in names %} try_cast(position AS SMALLINT) AS position,
         {% elif paged %} _slot::SMALLINT AS position, {% endif %}
         {% if open or impression is not none %} nullif {% else %} coalesce {% endif %}(greatest(
