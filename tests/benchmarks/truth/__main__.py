@@ -15,6 +15,8 @@ from slatewise.components.worlds.policies import BundlePolicy, RecommenderPolicy
 from .cases import CASES
 from .peers import PEERS
 from .records import PeerRun
+from .runs import Series, run_all
+from .tables import all_tables
 
 QUICK_WORLDS = ["single", "clickbait"]
 DAILY_RUNS = 20
@@ -26,8 +28,8 @@ def run(args):
 
 
 def quick(args):
-    """The 15-minute form: one outside world and one built-in world, one seed, one round."""
-    _run_series(args, "runs", QUICK_WORLDS, [0], 1, probes=True)
+    """The 15-minute form: the first log of one outside world and one built-in world."""
+    _run_series(args, "runs", QUICK_WORLDS, [0], 0, probes=True)
 
 
 def daily(args):
@@ -37,8 +39,6 @@ def daily(args):
 
 def tables(args):
     """Print the stored results as Markdown."""
-    from .tables import all_tables
-
     print(all_tables(args.results, args.worlds, args.seeds))
 
 
@@ -79,9 +79,6 @@ def _show(name, truth):
 
 
 def _run_series(args, kind, worlds, seeds, rounds, *, probes):
-    from .runs import Series, run_all
-    from .tables import all_tables
-
     folder = args.results.absolute() / kind
     series = [
         Series(folder / world / str(seed), world, seed, rounds, probes, args.settings)

@@ -42,7 +42,7 @@ def gate_probes(summary, config, champion, folder):
     plans = {
         name: training(
             agent=agent,
-            settings=config.training.get(agent, {}) | {"caution": 0},
+            overrides=config.training.get(agent, {}) | {"caution": 0},
             trajectories=trajectories,
             simulators={role: path for role, path in simulators.items() if role != "judge"},
             base=summary.stages["train.myopic"],
@@ -51,7 +51,7 @@ def gate_probes(summary, config, champion, folder):
     } | {
         name: training(
             agent="myopic",
-            settings={"steps": WEAK_STEPS},
+            overrides={"steps": WEAK_STEPS},
             trajectories=build("spoil", partial(spoil, name), name),
             simulators={},
             base=None,

@@ -59,6 +59,8 @@ class Series:
         seconds = None if summary.reused else time.monotonic() - start
         if failed := [f"{one.name}: {one.reason}" for one in summary.candidates if one.status == "failed"]:
             raise RuntimeError("; ".join(failed))
+        if summary.incumbent != (champion.name if champion else "logging"):
+            raise RuntimeError(f"This round was begun with other code or settings. Delete {self.folder}.")
 
         bundles = {one.name: one.bundle for one in summary.candidates if one.bundle}
         probe_gate = None
