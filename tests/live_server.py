@@ -1,5 +1,6 @@
 """The HTTP service in a process of its own, on a free loopback port."""
 
+import json
 import re
 import subprocess
 import sys
@@ -25,3 +26,9 @@ def live_server(workdir, program=SERVE):
             yield process, int(address[1])
         finally:
             process.kill()
+
+
+def logged(workdir, kind="*"):
+    """The events that servers wrote."""
+    files = sorted(workdir.glob(f"served/{kind}-*.jsonl"))
+    return [json.loads(line) for file in files for line in file.read_text().splitlines()]

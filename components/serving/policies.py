@@ -8,12 +8,12 @@ import time
 from dataclasses import dataclass
 
 from slatewise.components.registry import Registry, Status
-from slatewise.components.serving.recommender import Recommender
+from slatewise.components.serving.recommender import CHUNK_ROWS, Recommender, row_count
 from slatewise.data_contracts.config.learning import Device
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.request import Page, Request
 
-MAX_LOADED = 8
+IDLE_SECONDS = 600.0  # before a version that gets no traffic is unloaded
 RETRY_SECONDS = 5.0  # before a bundle that failed to load is tried again
 
 logger = logging.getLogger(__name__)
@@ -26,14 +26,18 @@ class Policy:
         self.recommender = recommender
         self.version = recommender.manifest.version
         self.known_items = frozenset(recommender.manifest.item_ids)
+        self.last_used = time.monotonic()
         self._waiting: list[tuple[Request, asyncio.Future[Page]]] = []
 
-    def page(self, request: Request) -> asyncio.Future[Page]:
+    async def page(self, request: Request) -> Page:
+        self.last_used = time.monotonic()
+        if row_count(request) > CHUNK_ROWS:  # it would hold up every other request
+            return (await asyncio.to_thread(self.recommender.fill, [request]))[0]
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
         self._waiting.append((request, future := loop.create_future()))
-        return future
+        return await future
 
     def _flush(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -112,8 +116,9 @@ class Policies:
     def _line_up(self, status: Status, champion: Policy) -> Lineup:
         names = dict.fromkeys(name for release in status.releases.values() for name in release.feedback)
         canary = self._try_load(status.canary.version) if status.canary else None
-        for version in [other for other in self.loaded if other not in status.live][: -MAX_LOADED or None]:
-            del self.loaded[version]
+        for version, policy in list(self.loaded.items()):
+            if version not in status.live and time.monotonic() > policy.last_used + IDLE_SECONDS:
+                del self.loaded[version]
         return Lineup(status, champion, canary, list(names))
 
     def _try_load(self, version: str) -> Policy | None:

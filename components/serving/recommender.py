@@ -82,7 +82,7 @@ class Recommender:
             )
         pages: dict[int, Page] = {}
         for (size, _), indices in groups.items():
-            for chunk in _chunks({index: _weight(requests[index]) for index in indices}):
+            for chunk in _chunks({index: row_count(requests[index]) for index in indices}):
                 pages.update(zip(chunk, self._run([requests[index] for index in chunk], size), strict=True))
         return [pages[index] for index in range(len(requests))]
 
@@ -111,7 +111,7 @@ def describe(error: ValidationError, place: str) -> str:
     return f"{place}{path}: {problem['msg']}."
 
 
-def _weight(request: Request) -> int:
+def row_count(request: Request) -> int:
     return sum(
         len(rows or ())
         for rows in (request.get("history"), request.get("candidates"), request.get("exclude"))

@@ -99,7 +99,8 @@ def finished_run(workdir):
             Candidate(name="myopic", status="trained", bundle=bundle, verdict="pass", lift=0.1),
         ],
         observed=[
-            Outcome(version=markup("version"), users=40, sessions=90, reward=estimate, predicted=estimate)
+            Outcome(version=markup("version"), users=40, sessions=90, reward=estimate, predicted=estimate),
+            Outcome(version="toy", users=40, sessions=90, reward=estimate, predicted=interval(2.2)),
         ],
         decision="myopic beat the policy that wrote the log.",
         promoted="myopic",
@@ -135,6 +136,7 @@ def test_the_report_shows_every_finding(report):
     ):
         assert text in html
     assert html.count("<svg") == 4
+    assert html.count("too high") == html.count("The champion earned clearly less") == 1
 
 
 def test_markup_is_escaped(report):

@@ -1,13 +1,14 @@
 import json
 import signal
 import socket
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
 import pytest
-from live_server import live_server
+from live_server import live_server, logged
 from toy_bundle import publish
 
 from slatewise.components.registry import Registry
@@ -57,8 +58,7 @@ def test_twenty_switches_under_load_fail_no_request(registry):
         finally:
             done.set()
         answered = sum(client.result() for client in clients)
-    assert answered == sum(len(file.read_text().splitlines()) for file in registry.workdir.glob("served/*"))
-    print(f"{answered} requests")
+    assert answered == len(logged(registry.workdir))
 
 
 def test_acknowledged_feedback_survives_a_kill(registry):
@@ -68,8 +68,20 @@ def test_acknowledged_feedback_survives_a_kill(registry):
             post(connection, "/v1/feedback", {"request_id": number, "item_id": "i1", "feedback": "click"})
         process.kill()
         connection.close()
-    lines = [line for file in registry.workdir.glob("served/*") for line in file.read_text().splitlines()]
-    assert sorted(int(json.loads(line)["request_id"]) for line in lines) == list(range(20))
+    assert [int(event["request_id"]) for event in logged(registry.workdir)] == list(range(20))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_leaves_no_half_line(registry):
+    import resource
+
+    with live_server(registry.workdir) as (process, port):
+        connection = HTTPConnection("127.0.0.1", port, timeout=20)
+        for room in (resource.RLIM_INFINITY, 1000, resource.RLIM_INFINITY):  # a page takes about 850 bytes
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+            post(connection, "/v1/recommend", {})
+        connection.close()
+    assert [event["position"] for event in logged(registry.workdir)] == [0, 1, 2] * 2
 
 
 def test_ctrl_c_stops_the_server_cleanly(registry):

@@ -1,8 +1,8 @@
 import hashlib
-import json
 import time
 
 import pytest
+from live_server import logged
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 from toy_bundle import passing_gate, publish, toy_bundle
@@ -30,11 +30,6 @@ def recommend(client, **request):
     return client.post("/v1/recommend", json=request).raise_for_status().json()
 
 
-def logged(registry, kind):
-    files = (registry.workdir / "served").glob(f"{kind}-*.jsonl")
-    return [json.loads(line) for file in files for line in file.read_text().splitlines()]
-
-
 def wait_for(client, **health):
     deadline = time.monotonic() + 10
     while not health.items() <= client.get("/healthz").json().items():
@@ -57,7 +52,7 @@ def test_a_page_and_its_feedback_are_logged_in_standard_columns(client, registry
         context={"device": "phone", "Feedback": "click", "is_ad": True},
     )
     assert (page["items"], page["version"], page["ad"]) == (["i2", "new"], "a", None)
-    assert logged(registry, "impressions")[1] == {
+    assert logged(registry.workdir, "impressions")[1] == {
         "request_id": page["request_id"],
         "user_id": "u1",
         "session_id": None,
@@ -74,19 +69,19 @@ def test_a_page_and_its_feedback_are_logged_in_standard_columns(client, registry
     feedback = {"request_id": page["request_id"], "item_id": "new", "feedback": "click", "value": 9.5}
     with TestClient(create_app(registry.workdir)) as replica:
         replica.post("/v1/feedback", json=feedback).raise_for_status()
-    assert feedback.items() <= logged(registry, "feedback")[0].items()
+    assert feedback.items() <= logged(registry.workdir, "feedback")[0].items()
 
 
 def test_an_anonymous_page_is_a_session_of_its_own(client, registry):
     page = recommend(client)
-    assert {row["session_id"] for row in logged(registry, "impressions")} == {page["request_id"]}
+    assert {row["session_id"] for row in logged(registry.workdir, "impressions")} == {page["request_id"]}
 
 
 def test_a_prefetched_page_is_logged_only_once_it_is_shown(client, registry):
     page = recommend(client, user_id="u1", shown=False)
-    assert logged(registry, "impressions") == []
+    assert logged(registry.workdir, "impressions") == []
     client.post("/v1/shown", json=page["receipt"]).raise_for_status()
-    rows = logged(registry, "impressions")
+    rows = logged(registry.workdir, "impressions")
     assert [(row["request_id"], row["item_id"]) for row in rows] == [
         (page["request_id"], i) for i in page["items"]
     ]
@@ -173,7 +168,7 @@ def test_a_bad_request_is_refused_with_its_cause(client, registry, path, body, s
     response = client.post(f"/v1/{path}", content=body)
     assert response.status_code == status
     assert cause in response.json()["error"]
-    assert logged(registry, "*") == []
+    assert logged(registry.workdir) == []
 
 
 def test_a_token_guards_everything_but_health(registry):
