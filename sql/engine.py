@@ -59,7 +59,8 @@ class Engine:
         return self.connection.execute(_render(query, parameters))
 
     def frame(self, query: str, /, **parameters: object) -> pl.DataFrame:
-        return self.connection.sql(_render(query, parameters)).pl()
+        frame: pl.DataFrame = self.connection.sql(_render(query, parameters)).pl()
+        return frame
 
     def records(self, query: str, /, **parameters: object) -> list[dict[str, Any]]:
         result = self.run(query, **parameters)

@@ -82,8 +82,8 @@ def match_fields(wanted: list[Field], opened: Opened, key: str) -> list[Field]:
 def missing_column(file: str, column: str, columns: list[str], ours: str, setting: str) -> InputError:
     close = difflib.get_close_matches(column, columns, n=1, cutoff=0.5)
     return InputError(
-        f"{file} has no column {column!r}. Its columns are {', '.join(columns[:40])}. Add the column, or name "
-        f"yours in the config, as in `{setting}: {{{ours}: {close[0] if close else 'YOUR_COLUMN'}}}`."
+        f"{file} has no column {column!r}. Its columns are {', '.join(columns[:40])}. Add the column, "
+        f"or name yours in the config: `{setting}: {{{ours}: {close[0] if close else 'YOUR_COLUMN'}}}`."
     )
 
 

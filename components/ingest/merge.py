@@ -142,11 +142,7 @@ def _view_staged(engine: Engine, logs: list[Staged], shift: int) -> None:
 
 def _newest_us(engine: Engine) -> int:
     """How far the log reaches, so that one row with a wild time cannot settle every impression."""
-    hours = engine.execute(
-        f"SELECT max(us) // 1000 AS last, count(*), count(*) FILTER (served) FROM staged WHERE us IS NOT NULL "
-        f"GROUP BY us // {HOUR_US} ORDER BY last"
-    )
-    return 1000 * real_end([Hour(last=last, rows=rows, served=served) for last, rows, served in hours]) + 999
+    return 1000 * real_end([Hour(**hour) for hour in engine.records("ingest/staged_hours")]) + 999
 
 
 def _merge_tables(engine: Engine, files: list[Staged], out: Path) -> None:

@@ -75,7 +75,7 @@ def resolve_config(path: str | Path) -> tuple[Config, list[str]]:
 
 
 def propose_config(log: str | Path, folder: Path) -> Proposal:
-    """Look at a file, folder or glob. Paths in the result are relative to `folder`, where it is to be saved."""
+    """Look at a file, folder or glob. Paths in the config are relative to `folder`, its future home."""
     files = find_files([str(log)], "LOG")
     proposal = Proposal({"logs": {"path": _relative(str(log), folder)}})
     served = [file for file in files if file.served]
@@ -271,18 +271,13 @@ def _are_flags(seen: list[str]) -> bool:
 
 def _pattern(survey: Survey, folder: Path) -> str:
     """A path that takes in the files of this kind that arrive later."""
-    first = survey.files[0].name
-    return _relative(
-        first if len(survey.files) == 1 else _glob_over([file.name for file in survey.files]), folder
+    folders = [Path(file.name).parent for file in survey.files]
+    shared = next(
+        home for home in (folders[0], *folders[0].parents) if all(f.is_relative_to(home) for f in folders)
     )
-
-
-def _glob_over(names: list[str]) -> str:
-    shared = os.path.commonprefix(names).rpartition("/")[0]
-    is_nested = any("/" in name[len(shared) + 1 :] for name in names)
-    return f"{shared}/{'**/' * is_nested}" + re.sub(
-        r"([0-9a-f]{8,}|\d+)([-_\d]*\d)?", "*", Path(names[0]).name
-    )
+    name = re.sub(r"([0-9a-f]{8,}|\d+)([-_\d]*\d)?", "*", Path(survey.files[0].name).name)
+    pattern = str(shared / ("**" if len(set(folders)) > 1 else "") / name)
+    return _relative(pattern.replace("s3:/", "s3://", 1), folder)
 
 
 def _relative(path: str, folder: Path) -> str:

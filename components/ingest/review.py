@@ -82,23 +82,24 @@ def write_notes(files: list[Staged], table: TableFacts, scope: Scope, config: Da
         yield f"{table.rows.rejected:,} rows were set aside, such as {table.samples[0]}."
     for file in files:
         if not file.is_log and file.facts.rejected:
-            yield f"{file.facts.rejected:,} rows of {file.name} were set aside; see {file.folder / REJECTED_FILE}."
+            listing = file.folder / REJECTED_FILE
+            yield f"{file.facts.rejected:,} rows of {file.name} were set aside; see {listing}."
     if table.first_position:
         yield f"Slots are counted from {table.first_position} in the log and stored from 0."
     if joins.joined:
-        yield f"{joins.joined:,} feedback events were joined to their impressions and count as part of those rows."
+        yield f"{joins.joined:,} feedback events were joined to their impressions and are not counted apart."
     if joins.organic:
         yield f"{joins.organic:,} events have no impression, so they enter history only."
     if waiting := sum(hour.waiting for hour in hours):
-        yield f"{waiting:,} impressions are too young to tell a skip from late feedback; they wait for a later run."
+        yield f"{waiting:,} impressions may still get feedback, so they wait for a later run."
     if anonymous := sum(hour.anonymous for hour in hours):
-        yield f"{anonymous:,} rows have no user_id; each session, or failing that each page, is a user of its own."
+        yield f"{anonymous:,} rows have no user_id; each session, or else each page, counts as a user."
     if scope.last > scope.end:
         end = datetime.fromtimestamp(scope.end / 1000, UTC)
         yield f"The log really ends on {end:%Y-%m-%d}; a few stragglers follow days later."
     is_ordered = any({"sequence", "request_id"} & set(file.facts.fields) for file in own)
     if len(hours) > 1 and not is_ordered and all(hour.last % DAY_MS == 0 for hour in hours):
-        yield "The log has dates but no times, so a user's day is one page. `logs.columns.sequence` can order it."
+        yield "The log has dates but no times, so a user's day is one page. A `sequence` column can order it."
     if logs.window_days:
         yield f"Training uses the newest {logs.window_days:g} days."
     if logs.exclude or logs.exclude_users:

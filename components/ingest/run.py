@@ -81,7 +81,7 @@ def ingest(config: DataConfig, workdir: Path) -> Ingested:
 
 
 def _parse(stage: Stage, job: tuple[RawFile, Plan], erased: list[str]) -> None:
-    """`Stage.build` works on one stage of a name at a time; here the caller's lock lets files run side by side."""
+    """Like `Stage.build`, without its lock: the caller holds one, so files can run side by side."""
     shutil.rmtree(stage.partial, ignore_errors=True)
     stage.partial.mkdir(parents=True)
     stage_file(*job, erased, stage.partial)

@@ -8,8 +8,8 @@ ALIASES = {
     "user_id": "user uid userkey visitor visitorid customer customerid memberid accountid clientid useruuid",
     "item_id": "item iid itemids items product productid productids sku videoid movieid articleid contentid "
     "trackid songid newsid listingid postid asin",
-    "timestamp": "ts time datetime eventtime eventts eventtimestamp timems tsms timestampms createdat shownat "
-    "servedat occurredat loggedat impressiontime unixtime epoch",
+    "timestamp": "ts time datetime eventtime eventts eventtimestamp timems tsms timestampms createdat "
+    "shownat servedat occurredat loggedat impressiontime unixtime epoch",
     "feedback": "event eventtype eventname action actiontype behavior behaviour behaviortype interaction "
     "interactiontype outcome",
     "session_id": "session sid visitid",

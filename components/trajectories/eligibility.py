@@ -37,7 +37,7 @@ def _expiry(items: pl.DataFrame, traffic: pl.DataFrame) -> NDArray[np.int64]:
     hour = clock[-1] / len(np.unique(minutes // 60))
 
     def minute_of(column: str) -> NDArray[np.intp]:
-        return np.searchsorted(minutes, items[column].fill_null(0).to_numpy() // MINUTE_MS)
+        return np.asarray(np.searchsorted(minutes, items[column].fill_null(0).to_numpy() // MINUTE_MS))
 
     last = clock[minute_of("last_shown")]
     life = last - clock[minute_of("first_shown")] + hour
@@ -48,4 +48,5 @@ def _expiry(items: pl.DataFrame, traffic: pl.DataFrame) -> NDArray[np.int64]:
         # Our own policy passes over live items too; only its exploration tells them from expired ones.
         meets_policy = last + grace > (clock - rows)[served][0]
         grace = np.where(meets_policy, np.maximum(grace, EXPLORED_ROWS_PER_ITEM * items.height), grace)
-    return np.append((minutes + 1) * MINUTE_MS, NO_END)[np.searchsorted(clock, last + grace)]
+    minute_ends = np.append((minutes + 1) * MINUTE_MS, NO_END)
+    return np.asarray(minute_ends[np.searchsorted(clock, last + grace)])

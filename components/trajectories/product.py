@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from slatewise.data_contracts.trajectories import Repeats
+from slatewise.data_contracts.base import Repeats
 
 USUAL_PAGE_SIZE = 10  # a log of positives does not show its pages
 LONGEST_PAGE = 200

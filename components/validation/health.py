@@ -33,7 +33,8 @@ def measure_health(
             rejected_share,
             f"{rows.rejected:,} of {rows.read:,} rows ({rejected_share:.1%}) were rejected; "
             f"the limit is {limits.max_rejected_share:.1%}.",
-            f"Correct the rows or the mapping, or raise `validation.max_rejected_share`. All are in {ingested.rejected}.",
+            f"Correct the rows or the mapping, or raise `validation.max_rejected_share`. "
+            f"All are in {ingested.rejected}.",
         ),
         "file_rejected_share": Measure(
             ingested.worst_file_share,
@@ -55,7 +56,8 @@ def measure_health(
         "user_share": Measure(
             # Among few users, one has a large share without being a bot.
             user_share if counts["busiest_rows"] * counts["users"] > 5 * counts["rows"] else None,
-            f"The busiest user has {user_share:.1%} of the impressions; the limit is {limits.max_user_share:.1%}.",
+            f"The busiest user has {user_share:.1%} of the impressions; "
+            f"the limit is {limits.max_user_share:.1%}.",
             "If it is a bot, list it under `logs.exclude_users`; if not, raise `validation.max_user_share`.",
         ),
         "positive_rate_ratio": _positive_rate(counts, limits, ingested.positives_only),
@@ -68,7 +70,7 @@ def _amount(count: int, what: str, least: int, setting: str) -> Measure:
     return Measure(
         count,
         f"There are {count:,} {what} to learn from; at least {least:,} are needed.",
-        f"That is too little data: add more logs, widen the training window, or lower `validation.{setting}`.",
+        f"That is too little data: add more logs, widen the window, or lower `validation.{setting}`.",
     )
 
 
@@ -95,8 +97,8 @@ def _volume(counts: dict[str, Any], limits: Thresholds) -> Measure:
     ratio = counts["day_rows"] / counts["usual_rows"]
     return Measure(
         ratio,
-        f"The last day has {counts['day_rows']:,} impressions, {ratio:.0%} of the usual {counts['usual_rows']:,.0f}; "
-        f"the limit is {limits.min_volume_ratio:.0%}.",
+        f"The last day has {counts['day_rows']:,} impressions, {ratio:.0%} of the usual "
+        f"{counts['usual_rows']:,.0f}; the limit is {limits.min_volume_ratio:.0%}.",
         fix,
     )
 

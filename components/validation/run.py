@@ -64,7 +64,7 @@ def validate(
 def _check_rows(rows: pl.DataFrame, config: DataConfig) -> DataCheck:
     outcomes = run_suite("rows", rows, {"feedback": list(config.feedback_rewards)})
     failures = [
-        f"{outcome.column} breaks {outcome.expectation}, as in {rows[outcome.bad_rows[:SHOWN_ROWS]].to_dicts()}."
+        f"{outcome.column} breaks {outcome.expectation}: {rows[outcome.bad_rows[:SHOWN_ROWS]].to_dicts()}."
         for outcome in outcomes
         if not outcome.passed
     ]

@@ -22,11 +22,12 @@ DAYS = 30
 
 def write_log(path, first, last, rows):
     """Rows `first` to `last` of a log in time order: pages of ten, in visits of five pages."""
+    page_gap_us = DAYS * 86400_000_000 * PAGE // rows
     duckdb.sql(f"""
         COPY (
             SELECT 'u' || hash(i // 50) % {rows // 200} AS user_id,
                 'i' || (100000 * (hash(i) % 1000000 / 1e6) ** 3)::INT AS item_id,
-                strftime(make_timestamp(1767225600000000 + (i // {PAGE}) * {DAYS * 86400_000_000 * PAGE // rows}),
+                strftime(make_timestamp(1767225600000000 + (i // {PAGE}) * {page_gap_us}),
                     '%Y-%m-%dT%H:%M:%SZ') AS timestamp,
                 'r' || i // {PAGE} AS request_id,
                 i % {PAGE} AS position,

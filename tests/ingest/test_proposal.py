@@ -8,7 +8,8 @@ from slatewise.data_contracts.errors import InputError
 
 def test_the_proposed_config_reads_the_log_and_says_what_it_decided(desk):
     for day in (1, 2):
-        lines = f"Report\ncustomerId;SKU;event_time;is_clicked;purchased;device\nu;a;{START + day};1;{day - 1};tv\n"
+        lines = "Report\ncustomerId;SKU;event_time;is_clicked;purchased;device\n"
+        lines += f"u;a;{START + day};1;{day - 1};tv\n"
         desk.write(f"export/shown-2026-01-0{day}.csv", lines)
     desk.write("export/catalogue.csv", "sku,genres\na,x|y\n")
     proposal = propose_config(desk.folder / "export", desk.folder)

@@ -51,7 +51,8 @@ def test_another_encoding_is_refused_until_it_is_named(desk, encoding):
 
 
 def test_parquet_and_duckdb_tables_keep_their_types(desk):
-    table = "SELECT 7.0::DOUBLE user_id, 12 item_id, TIMESTAMPTZ '2026-01-01 02:00:00+02' AS timestamp, true clicked"
+    table = "SELECT 7.0::DOUBLE user_id, 12 item_id, true clicked, "
+    table += "TIMESTAMPTZ '2026-01-01 02:00:00+02' AS timestamp"
     with duckdb.connect(desk.folder / "shop.duckdb") as database:
         database.sql(f"CREATE TABLE shown AS {table}; CREATE TABLE other (a INT)")
         database.sql(f"COPY shown TO '{desk.folder}/shown.parquet'")
