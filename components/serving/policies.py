@@ -36,7 +36,8 @@ class Policy:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
-        self._waiting.append((request, future := loop.create_future()))
+        future: asyncio.Future[Page] = loop.create_future()
+        self._waiting.append((request, future))
         return await future
 
     def _flush(self) -> None:
