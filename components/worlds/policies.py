@@ -56,7 +56,7 @@ class BundlePolicy:
             }
         )
         self.memory = outputs["next_memory"]
-        return Slates(_indices(catalogue, outputs["items"].tolist()), outputs["propensities"].astype(float))
+        return Slates(_checked(crowd, outputs["items"].tolist()), outputs["propensities"].astype(float))
 
 
 class RecommenderPolicy:
@@ -91,7 +91,7 @@ class RecommenderPolicy:
             | ({"candidates": [described[item] for item in offer if item != EMPTY]} if offer else {})
             for user, offer in zip(crowd.users.tolist(), _candidates(crowd).tolist(), strict=True)
         ]
-        return Slates(_indices(catalogue, [page.items for page in self.recommender.recommend(requests)]))
+        return Slates(_checked(crowd, [page.items for page in self.recommender.recommend(requests)]))
 
 
 def barred(crowd: Crowd) -> Ints:
@@ -130,10 +130,16 @@ def _with_blank(names: NDArray[np.str_]) -> NDArray[np.object_]:
     return np.append(names, "").astype(object)
 
 
-def _indices(catalogue: Catalogue, pages: list[list[str]]) -> Ints:
-    index = {item: number for number, item in enumerate(catalogue.item_ids.tolist())} | {"": EMPTY}
-    size = catalogue.page_size
-    return np.array([[index[item] for item in page] + [EMPTY] * (size - len(page)) for page in pages])
+def _checked(crowd: Crowd, pages: list[list[str]]) -> Ints:
+    """Pages of ids as indices. A policy must not earn anything by breaking the world's rules."""
+    index = {item: number for number, item in enumerate(crowd.catalogue.item_ids.tolist())} | {"": EMPTY}
+    size = crowd.catalogue.page_size
+    items = np.array([[index[item] for item in page] + [EMPTY] * (size - len(page)) for page in pages])
+    repeated = np.tril(items[:, :, None] == items[:, None, :], -1).any(axis=2)
+    broken = (repeated | ~np.take_along_axis(eligible(crowd), items, axis=1)) & (items != EMPTY)
+    if broken.any():
+        raise ValueError(f"The page {pages[broken.any(axis=1).argmax()]} has a repeated or expired item.")
+    return items
 
 
 def _instant(time: int) -> str:

@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import polars as pl
+import projects
 import pytest
 from toy_bundle import toy_bundle
 
 from slatewise.components.worlds import WORLDS, true_return, write_config, write_log
 from slatewise.components.worlds.interface import play
 from slatewise.components.worlds.policies import BundlePolicy, RecommenderPolicy
+from slatewise.components.worlds.returns import earnings
 from slatewise.data_contracts.config.load import load_config
 
 WORLD = WORLDS["default"]
@@ -41,7 +43,7 @@ def test_the_true_return_is_what_the_next_periods_log_shows(tmp_path):
 
 def test_a_round_brings_new_users_later_with_propensities_and_a_version(tmp_path):
     first = read(tmp_path / "first.parquet")
-    served = read(tmp_path / "served.parquet", period=1, bundle=toy_bundle(tmp_path))
+    served = read(tmp_path / "served.parquet", WORLDS["boredom"], period=1, bundle=toy_bundle(tmp_path))
     assert not {"propensity", "policy_version"} & set(first.columns)
     assert set(served["policy_version"]) == {"toy"}
     assert served["propensity"].unique().to_list() == pytest.approx([0.9])
@@ -58,10 +60,24 @@ def test_the_config_loads(tmp_path, name):
 
 
 def test_both_ways_to_play_a_bundle_offer_it_the_same_items(tmp_path):
-    world = replace(WORLDS["churn"], items=20)
+    world = replace(WORLDS["churn"], items=20, repeats="allow")
     bundle = toy_bundle(tmp_path, page_size=world.page_size, rewards=world.catalogue.rewards)
     direct, public = (
         [page.slates.items.tolist() for page in play(world, load(bundle), 10, seed=0, period=1)[1]]
         for load in (BundlePolicy, RecommenderPolicy)
     )
     assert direct == public
+
+
+def test_a_bundle_that_breaks_the_repeat_rule_gets_no_return(tmp_path):
+    with pytest.raises(ValueError, match="repeated or expired"):
+        true_return(WORLD, toy_bundle(tmp_path), 10, seed=0)
+
+
+def test_both_ways_to_play_a_trained_bundle_agree(first_run):
+    bundle = first_run.candidates[-1].bundle
+    direct, public = (
+        earnings(projects.WORLD, load(bundle), 20, seed=0).per_session
+        for load in (BundlePolicy, RecommenderPolicy)
+    )
+    assert direct.value == public.value > 0

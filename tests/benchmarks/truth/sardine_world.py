@@ -8,11 +8,21 @@ import gymnasium
 import numpy as np
 import sardine  # noqa: F401  (registers the environments)
 
-from slatewise.components.worlds.interface import DAY_MS, EPOCH_MS, PAGE_MS, Catalogue, Crowd, Page, Slates
+from slatewise.components.worlds.interface import (
+    DAY_MS,
+    EMPTY,
+    EPOCH_MS,
+    PAGE_MS,
+    Catalogue,
+    Crowd,
+    Page,
+    Slates,
+)
 
 DAYS = 7  # in a period
 RECENT_PAGES = 20
 RECENT_CLICKS = 5
+ORACLE = -3  # asks SARDINE for the best item, which it spells -1: the same number as `EMPTY`
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,9 @@ class SardineCrowd(Crowd):
         self.pages.append(Page(self.users, start, self.session, slates, clicks))
 
     def respond(self, items):
+        if (items == EMPTY).any():
+            raise ValueError("SARDINE needs an item in every slot.")
+        items = np.where(items == ORACLE, -1, items)
         steps = [self.envs[user].step(slate) for user, slate in zip(self.users, items, strict=True)]
         self.time += PAGE_MS
         self.users = self.users[[not ended for _, _, ended, _, _ in steps]]
@@ -80,5 +93,5 @@ class RecentCategories:
 
 
 def greedy_oracle(crowd, rng):
-    """SARDINE replaces each -1 with the best item for the user's hidden state."""
-    return Slates(np.full((len(crowd.users), crowd.catalogue.page_size), -1))
+    """SARDINE's own choice, from the user's hidden state."""
+    return Slates(np.full((len(crowd.users), crowd.catalogue.page_size), ORACLE))
