@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from slatewise.components.serving import Recommender
 from slatewise.components.serving.runtime import Bundle
-from slatewise.components.worlds.interface import EMPTY, Catalogue, Crowd, Ints, Mask, Slates
+from slatewise.components.worlds.interface import EMPTY, Crowd, Ints, Mask, Slates
 
 
 class BundlePolicy:
