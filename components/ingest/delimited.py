@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slatewise.components.ingest.names import plain
+from slatewise.data_contracts.config.data import Source
 from slatewise.data_contracts.errors import InputError
 
 DELIMITERS = (",", "\t", ";", "|")
@@ -21,7 +22,9 @@ csv.field_size_limit(1 << 24)
 class Layout:
     delimiter: str
     skip: int  # lines before the first row
+    skip_records: int  # fewer, where a title or a name has a line break within quotes
     names: list[str]  # "" for a column with no name
+    quoted: bool
 
     @property
     def required(self) -> int:
@@ -29,7 +32,7 @@ class Layout:
         return max(index for index, name in enumerate(self.names, 1) if name)
 
 
-def find_layout(path: Path, header: list[str] | None, wanted: set[str]) -> Layout | None:
+def find_layout(path: Path, source: Source, wanted: set[str]) -> Layout | None:
     """Find the header below any title rows, or None in a file with no text.
 
     The header is the line that holds the most `wanted` names, and then the first that is as wide as the rows.
@@ -38,20 +41,19 @@ def find_layout(path: Path, header: list[str] | None, wanted: set[str]) -> Layou
         lines = list(itertools.islice(file, HEAD_LINES))
     if any("\0" in line for line in lines[:1]):
         raise UnicodeError("it holds NUL bytes, as UTF-16 does")
-    choices = []
+    choices, header = [], source.header
     for delimiter in DELIMITERS:
-        rows = [
-            [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])] for line in lines
-        ]
-        widths = Counter(len(row) for row in rows if any(row))
-        for index, row in enumerate(rows):
-            if header and any(row):
-                choices.append(((0, 0, widths[len(header)], 0), Layout(delimiter, 0, header)))
-            elif any(row):
-                known = len(wanted & set(map(plain, row)))
+        reader = csv.reader(lines, delimiter=delimiter, quotechar='"' if source.quoted else None)
+        rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+        widths = Counter(len(row) for row, _ in rows if any(row))
+        if header and widths:
+            choices.append(((0, widths[len(header)], 0), Layout(delimiter, 0, 0, header, source.quoted)))
+        for count, (row, line) in enumerate([] if header else rows, 1):
+            if any(row):
+                known = len(wanted & set(map(plain, row)))  # a single name may be a value that looks like one
                 is_wide = len(row) > 1 and 2 * sum(map(bool, row)) > len(row)
-                score = (known, is_wide * widths[len(row)], 0, -index)
-                choices.append((score, Layout(delimiter, index + 1, row)))
+                score = (known * (known > 1), is_wide * widths[len(row)], -line)
+                choices.append((score, Layout(delimiter, line, count, row, source.quoted)))
     return max(choices, key=lambda choice: choice[0])[1] if choices else None
 
 
@@ -59,7 +61,7 @@ def row_lines(path: Path, name: str, layout: Layout) -> Iterator[int]:
     """The line on which each row starts. A quote that is never closed is an error, as it swallows rows."""
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         lines = itertools.chain(itertools.islice(file, layout.skip, None), [END_MARK])
-        reader = csv.reader(lines, delimiter=layout.delimiter)
+        reader = csv.reader(lines, delimiter=layout.delimiter, quotechar='"' if layout.quoted else None)
         line = layout.skip + 1
         try:
             for row in reader:
@@ -75,7 +77,7 @@ def row_lines(path: Path, name: str, layout: Layout) -> Iterator[int]:
             pass
     raise InputError(
         f"{name}, line {line}: a quote opens here and is not closed, so none of the file was taken. "
-        "Close it, or replace the file if it is truncated."
+        "Replace the file if it is truncated. If quotes are ordinary text in it, set `quoted: false`."
     )
 
 

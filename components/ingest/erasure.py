@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from slatewise.components.ingest.sources import list_files
 from slatewise.components.workdir import lock, write_atomic
 from slatewise.data_contracts.errors import InputError
 from slatewise.sql.engine import literal, open_engine
@@ -54,7 +53,7 @@ def _erase_served(user_id: str, folder: Path) -> None:
     """Blank the user's lines in place: a server that is appending to the file loses nothing."""
     requests = set()
     for kind in ("impressions", "feedback"):
-        for path in (Path(file.name) for file in list_files(str(folder)) if file.served == kind):
+        for path in folder.glob(f"{kind}-*.jsonl"):
             with path.open("rb") as reader, path.open("r+b") as writer:
                 for line in reader:
                     row = _parse(line)

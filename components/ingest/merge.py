@@ -63,6 +63,7 @@ class TableFacts(Schema):
     rows: RowCounts
     joins: Joins
     first_position: int
+    coverage: dict[str, float]  # side table -> share of the rows whose id it lists
     hours: list[Hour]
     samples: list[RejectedRow]
 
@@ -106,7 +107,7 @@ def merge_files(files: list[Staged], config: DataConfig, out: Path) -> None:
             if folder:
                 shutil.rmtree(folder)
 
-        _merge_tables(engine, files, out)
+        coverage = _merge_tables(engine, files, parts[0], out)
         samples = engine.records(
             "ingest/rejected",
             files=[(file.name, file.folder / REJECTED_FILE) for file in logs if file.facts.rejected],
@@ -120,6 +121,7 @@ def merge_files(files: list[Staged], config: DataConfig, out: Path) -> None:
         rows=RowCounts(read=read, accepted=accepted, duplicate=read - accepted - rejected, rejected=rejected),
         joins=joins,
         first_position=shift,
+        coverage=coverage,
         hours=by_hour,
         samples=[RejectedRow(**sample) for sample in samples],
     )
@@ -145,9 +147,12 @@ def _newest_us(engine: Engine) -> int:
     return 1000 * real_end([Hour(**hour) for hour in engine.records("ingest/staged_hours")]) + 999
 
 
-def _merge_tables(engine: Engine, files: list[Staged], out: Path) -> None:
+def _merge_tables(engine: Engine, files: list[Staged], sample: Path, out: Path) -> dict[str, float]:
+    """Write the side tables, and return the share of the `sample` of events that each one covers."""
+    coverage = {}
     for key, id_column in (("items", "item_id"), ("users", "user_id")):
         if tables := [file for file in files if file.plan.key == key and file.facts.rows]:
+            target = out / f"{key}.parquet"
             engine.run(
                 "ingest/merge_table",
                 paths=[file.folder / ROWS_FILE for file in tables],
@@ -155,5 +160,8 @@ def _merge_tables(engine: Engine, files: list[Staged], out: Path) -> None:
                 times={
                     name for file in tables for name in file.facts.fields if name.startswith("available_")
                 },
-                target=out / f"{key}.parquet",
+                target=target,
             )
+            (share,) = engine.run("ingest/coverage", table=target, events=sample, key=id_column).fetchall()[0]
+            coverage[key] = share
+    return coverage

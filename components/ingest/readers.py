@@ -22,6 +22,12 @@ from slatewise.data_contracts.errors import InputError
 from slatewise.sql.engine import Engine, identifier, literal
 
 BLOCK = 1 << 22
+QUERY_ERRORS = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.ConversionException,
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class _JsonField:
 
 
 @contextmanager
-def reading(file: RawFile, key: str) -> Iterator[None]:
+def reading(file: RawFile, source: Source, key: str) -> Iterator[None]:
     """Turn what goes wrong while a file is read into an error that names the file and the fix."""
     try:
         yield
@@ -76,9 +82,14 @@ def reading(file: RawFile, key: str) -> Iterator[None]:
                 f"{file.name} is not UTF-8 text. Save it as UTF-8, or set `{key}.encoding`: "
                 "cp1252 for a Windows export, utf-16 for a spreadsheet's Unicode text."
             ) from None
+        if source.query and isinstance(error, QUERY_ERRORS):
+            raise InputError(
+                f"`{key}.query` fails on {file.name}: {cause}\n"
+                "It reads from `source`, where a CSV file's columns are text: cast them to compare."
+            ) from None
         raise InputError(
-            f"{file.name} cannot be read, so none of it was taken: {cause}\nReplace it if it is truncated or "
-            f"damaged. In a `{key}.query`, the columns of a CSV file are text: cast them before you compare."
+            f"{file.name} cannot be read, so none of it was taken: {cause}\n"
+            "Replace it if it is truncated or damaged."
         ) from None
 
 
@@ -92,13 +103,13 @@ def open_file(engine: Engine, file: RawFile, source: Source, key: str, wanted: s
     layout = None
     if file.format == "parquet":
         rows = f"read_parquet({literal(path)}, file_row_number = true, hive_partitioning = false)"
-        _view_table(engine, rows, "* EXCLUDE (file_row_number), file_row_number + 1")
+        _view_table(engine, rows, "file_row_number + 1")
     elif file.format == "duckdb":
-        _view_table(engine, _attach(engine, path, file, source.table, key), "*, row_number() OVER ()")
+        _view_table(engine, _attach(engine, path, file, source.table, key), "row_number() OVER ()")
     elif file.format == "json":
         if not _open_json(engine, file, path, typed=bool(source.query)):
             return None
-    elif layout := find_layout(path, source.header, wanted):
+    elif layout := find_layout(path, source, wanted):
         names = [name for name in layout.names if name]
         if twice := [name for name in names if plain(name) in wanted and names.count(name) > 1]:
             raise InputError(
@@ -122,10 +133,13 @@ def view_delimited(engine: Engine, path: Path, layout: Layout, numbered: bool) -
     )
 
 
-def _view_table(engine: Engine, table: str, numbered: str) -> None:
-    engine.execute(
-        f"CREATE OR REPLACE VIEW raw AS SELECT {numbered} AS _row, NULL::TEXT AS _fault FROM {table}"
-    )
+def _view_table(engine: Engine, table: str, row: str) -> None:
+    relation = engine.connection.sql(f"FROM {table}")
+    paths = []
+    for name, kind in zip(relation.columns, relation.types, strict=True):
+        inner = [[name, child] for child, _ in kind.children] if kind.id == "struct" else []
+        paths += [[name], *inner] if name != "file_row_number" else []
+    engine.run("ingest/read_table", table=table, paths=paths, row=row)
 
 
 def _attach(engine: Engine, path: Path, file: RawFile, table: str | None, key: str) -> str:

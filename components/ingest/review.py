@@ -12,6 +12,8 @@ from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.ingested import Scope
 from slatewise.data_contracts.log import feature_column
 
+USUAL_COVERAGE = 0.9
+
 
 def check_files(files: list[Staged], config: DataConfig) -> None:
     """A column may come and go between files, but what the config names must be somewhere."""
@@ -60,6 +62,15 @@ def _own_logs(files: list[Staged]) -> list[Staged]:
     return [file for file in files if file.plan.key == "logs" and file.facts.rows and not file.plan.served]
 
 
+def check_coverage(table: TableFacts) -> None:
+    for key, share in table.coverage.items():
+        if not share:
+            raise InputError(
+                f"No id in the `{key}` table occurs in the log. Check `{key}.columns`, and that both spell "
+                "ids alike: 7, 007 and 7.0 are three ids."
+            )
+
+
 def is_positives_only(table: TableFacts) -> bool:
     return any(hour.own for hour in table.hours) and not any(hour.own_skips for hour in table.hours)
 
@@ -84,6 +95,9 @@ def write_notes(files: list[Staged], table: TableFacts, scope: Scope, config: Da
         if not file.is_log and file.facts.rejected:
             listing = file.folder / REJECTED_FILE
             yield f"{file.facts.rejected:,} rows of {file.name} were set aside; see {listing}."
+    for key, share in table.coverage.items():
+        if share < USUAL_COVERAGE:
+            yield f"The `{key}` table lists the ids of only {share:.0%} of the log's rows."
     if table.first_position:
         yield f"Slots are counted from {table.first_position} in the log and stored from 0."
     if joins.joined:

@@ -11,7 +11,7 @@ from pathlib import Path
 from slatewise.components.ingest.erasure import DATABASE_FILE, erased_digests
 from slatewise.components.ingest.merge import TABLE_FILE, Staged, TableFacts, merge_files
 from slatewise.components.ingest.plans import Plan, plan_files
-from slatewise.components.ingest.review import check_files, is_positives_only, write_notes
+from slatewise.components.ingest.review import check_coverage, check_files, is_positives_only, write_notes
 from slatewise.components.ingest.scope import find_scope, up_to_now
 from slatewise.components.ingest.sources import RawFile
 from slatewise.components.ingest.staging import FACTS_FILE, FileFacts, stage_file
@@ -57,6 +57,7 @@ def ingest(config: DataConfig, workdir: Path) -> Ingested:
         database = _publish_views(folder, workdir)
 
     table = TableFacts.model_validate_json((folder / TABLE_FILE).read_bytes())
+    check_coverage(table)
     scope = find_scope(table.hours, config.logs)
     worst_share, worst_file = max(
         (file.facts.rejected / max(file.facts.rows, TINY_FILE_ROWS), file.name) for file in files

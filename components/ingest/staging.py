@@ -39,7 +39,7 @@ class FileFacts(Schema):
 
 def stage_file(file: RawFile, plan: Plan, erased: list[str], out: Path) -> None:
     """Write all of the file's rows to `out`, bad ones with their reason, or raise and write none."""
-    with open_engine(out) as engine, reading(file, plan.key):
+    with open_engine(out) as engine, reading(file, plan.source, plan.key):
         wanted = {plain(field.column) for field in plan.fields}
         opened = open_file(engine, file, plan.source, plan.key, wanted)
         facts = _stage(engine, opened, plan, erased, out) if opened else FileFacts()

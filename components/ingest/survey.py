@@ -54,7 +54,7 @@ def _survey(files: list[RawFile]) -> Survey:
 
 def _look(file: RawFile) -> tuple[dict[str, list[str]], list[str]]:
     source = Source(path=[file.name])
-    with open_engine() as engine, reading(file, "logs"):
+    with open_engine() as engine, reading(file, source, "logs"):
         if not (opened := open_file(engine, file, source, "logs", known_names())):
             return {}, []
         columns = list(opened.columns)

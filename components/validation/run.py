@@ -13,6 +13,7 @@ from slatewise.sql.engine import Engine, open_engine
 
 CONTRACT_ROWS = 50_000  # ingest has checked every row; the suite confirms it on these
 SHOWN_ROWS = 5
+LOSSES = ("rejected_rows", "future_timestamps")
 AMOUNTS = ("enough_rows", "enough_users", "enough_positives")
 
 
@@ -49,9 +50,9 @@ def validate(
         (out / VALIDATION_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
 
         broken = [check for check in checks if check.stops and not check.passed]
-        if broken and broken[0].name in ("rejected_rows", "future_timestamps"):
-            # The rest follow from that cause.
-            broken = [check for check in broken if check.name not in (*AMOUNTS, "rejected_file")]
+        # Lost rows explain too little data, and too little data explains the rest: name the first cause.
+        causes = ([check for check in broken if check.name in names] for names in (LOSSES, AMOUNTS))
+        broken = next(filter(None, causes), broken)
         lines = []
         for check in broken:
             samples = _evidence(engine, check.name, ingested, counts["busiest"])

@@ -34,6 +34,7 @@ class Source(Section):
     table: str | None = Field(default=None, description="The table to read from a DuckDB database.")
     header: list[str] | None = Field(default=None, description="Column names, for files with no header.")
     encoding: str = "utf-8"
+    quoted: bool = Field(default=True, description="False where a quote in a CSV file is ordinary text.")
     decimal: Literal[".", ","] | None = Field(default=None, description="Default: what the file shows.")
     list_separator: str | None = Field(default=None, min_length=1, description="Splits a cell into a list.")
     timezone: str = Field(default="UTC", description="Of times written without an offset.")
@@ -45,6 +46,13 @@ class Source(Section):
     def _known_zone(cls, name: str) -> str:
         if name != "UTC" and name not in available_timezones():
             raise ValueError(f"{name!r} is not a time zone; write one such as Europe/Berlin")
+        return name
+
+    @field_validator("time_format")
+    @classmethod
+    def _known_format(cls, name: str | None) -> str | None:
+        if name and "%" not in name and name not in ("seconds", "excel"):
+            raise ValueError("write a pattern such as %d.%m.%Y, `seconds` or `excel`; epoch times need none")
         return name
 
     @field_validator("encoding")

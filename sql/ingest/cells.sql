@@ -1,6 +1,6 @@
 -- `cells` has a row per item and a column per mapped field, still as the file wrote it.
 {% macro as_list(field) -%}
-    {% if field.is_list %} {{ field.column | identifier }}::VARCHAR[]
+    {% if field.is_list %} CAST({{ field.column | identifier }} AS VARCHAR[])
     {% else %} read_list({{ field.column | identifier }}::VARCHAR, {{ separator | literal }}) {% endif %}
 {%- endmacro %}
 

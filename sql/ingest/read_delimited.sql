@@ -11,8 +11,9 @@ SELECT
 FROM (
     SELECT *, {{ "row_number() OVER ()" if numbered else "NULL::BIGINT" }} AS _row
     FROM read_csv(
-        {{ path | literal }}, auto_detect = false, header = false, skip = {{ skip }}, compression = 'none',
-        delim = {{ delimiter | literal }}, quote = '"', escape = '"', nullstr = chr(1), hive_partitioning = false,
+        {{ path | literal }}, auto_detect = false, header = false, skip = {{ skip_records }}, compression = 'none',
+        delim = {{ delimiter | literal }}, {% if quoted %} quote = '"', escape = '"', {% else %} quote = '', escape = '', {% endif %}
+        nullstr = chr(1), hive_partitioning = false,
         strict_mode = false, null_padding = true, parallel = {{ not numbered }},
         columns = { {% for name in names %} c{{ loop.index }}: 'VARCHAR', {% endfor %} surplus: 'VARCHAR', more: 'VARCHAR' }
     )

@@ -77,24 +77,33 @@ CREATE OR REPLACE MACRO read_date(p) AS CASE
         ['%d %b %y', '%d %b %Y'])
 END;
 
+-- DuckDB takes a zone that it does not know for UTC. Names with two meanings (CST, IST, BST) are left out.
+CREATE OR REPLACE MACRO read_zone(x) AS CASE
+    WHEN regexp_matches(x, '^([-+]|Z?$)') THEN x
+    WHEN regexp_matches(x, '^(UTC|GMT)[-+]') THEN x[4:]
+    WHEN contains(x, '/') THEN ' ' || x
+    ELSE MAP {
+        'UTC': 'Z', 'GMT': 'Z', 'CET': '+01', 'CEST': '+02', 'EET': '+02', 'EEST': '+03', 'JST': '+09', 'KST': '+09',
+        'EST': '-05', 'EDT': '-04', 'MST': '-07', 'MDT': '-06', 'PST': '-08', 'PDT': '-07'
+    }[upper(x)]
+END;
+
 CREATE OR REPLACE MACRO read_spelled_time(x) AS list_transform([time_parts(x)], lambda p: epoch_us(try_cast(
     strftime(read_date(p), '%Y-%m-%d') || CASE WHEN p.hour = '' THEN '' ELSE concat(
         ' ',
         CASE lower(p.half) WHEN 'am' THEN p.hour::INT % 12 WHEN 'pm' THEN p.hour::INT % 12 + 12 ELSE p.hour::INT END,
-        ':', p.minute, ':', coalesce(nullif(replace(p.second, ',', '.'), ''), '00'),
-        CASE WHEN regexp_matches(p.zone, '^([-+]|Z$)') THEN p.zone
-            WHEN regexp_matches(p.zone, '^(UTC|GMT)[-+]') THEN p.zone[4:]
-            WHEN p.zone != '' THEN ' ' || p.zone END
-    ) END AS TIMESTAMPTZ)))[1];
+        ':', p.minute, ':', coalesce(nullif(replace(p.second, ',', '.'), ''), '00')
+    ) || read_zone(p.zone) END AS TIMESTAMPTZ)))[1];
 
 CREATE OR REPLACE MACRO read_time(x) AS
 {% if time_format and "%" in time_format %} local_time(try_strptime(x, {{ time_format | literal }}))
 {% else %} coalesce(
     CASE
         WHEN x LIKE '____-__-__%' THEN CASE
-            WHEN ends_with(x, 'Z') {% if timezone == "UTC" %} OR strlen(x) = 19 AND x LIKE '%:__' {% endif %}
+            WHEN ends_with(x, 'Z') AND x[-2] < 'A' {% if timezone == "UTC" %} OR strlen(x) = 19 AND x LIKE '%:__' {% endif %}
                 THEN epoch_us(try_cast(x AS TIMESTAMP))
-            ELSE epoch_us(try_cast(x AS TIMESTAMPTZ)) END
+            WHEN ends_with(x, ' UTC') THEN epoch_us(try_cast(x AS TIMESTAMP))
+            WHEN NOT regexp_matches(x, '[a-zA-Z]{2}') THEN epoch_us(try_cast(x AS TIMESTAMPTZ)) END
         WHEN NOT contains(x, 'E') THEN read_epoch(read_number(x))  -- 1.7E+12 has lost its digits
     END,
     read_spelled_time(x)

@@ -39,5 +39,5 @@ COPY (
         END AS reason,
         CASE WHEN _problem IS NOT NULL THEN _problem[2] WHEN _named IS NULL THEN {{ column("feedback") }} END::VARCHAR AS found
     FROM ranked
-    {% if erased %} WHERE NOT coalesce(list_contains({{ erased | literal }}, sha256({{ owner }}::VARCHAR)), false) {% endif %}
+    {% if erased %} WHERE coalesce(sha256({{ owner }}::VARCHAR), '') NOT IN (SELECT unnest({{ erased | literal }})) {% endif %}
 ) TO {{ target | string | literal }} (FORMAT parquet)

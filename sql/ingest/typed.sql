@@ -4,7 +4,8 @@ WITH written AS (
     SELECT
         {% for field in fields %}
         {% set cell = field.name | identifier %}
-        {% if field.is_native %} {{ cell }}
+        {% if field.is_native %} {{ cell }}{{ "::TIMESTAMPTZ" if field.type == "TIMESTAMPTZ_NS" }}
+        {% elif field.type == "BLOB" %} coalesce(try(decode({{ cell }})), {{ cell }}::VARCHAR)
         {% elif field.is_float %} regexp_replace({{ cell }}::VARCHAR, '\.0$', '')
         {% else %} trimmed({{ cell }}::VARCHAR) {% endif %} AS w{{ loop.index }},
         {% endfor %}
@@ -45,8 +46,9 @@ SELECT
         {% set cell, value = "w" ~ loop.index, field.name | identifier %}
         {% macro reject(why) %} THEN [{{ (field.column ~ " " ~ why) | literal }}, {{ cell }}::VARCHAR] {% endmacro %}
         {% if field.kind == "id" %}
-        WHEN contains({{ cell }}, 'E+') AND regexp_full_match({{ cell }}, '\d([.,]\d+)?E\+\d+')
-            {{ reject("was rounded by a spreadsheet; export ids as text") }}
+        WHEN contains({{ cell }}, '+') AND regexp_full_match({{ cell }}, '\d([.,]\d+)?[eE]\+\d+')
+            {{ reject("was rounded to a float, as spreadsheets do; export ids as text") }}
+        WHEN starts_with({{ cell }}, '{') AND contains({{ cell }}, ':') {{ reject("is an object; pick its id with a `query`") }}
         {% elif field.kind == "time" and not field.is_native %}
         WHEN CASE WHEN {{ value }} IS NULL THEN {{ not date_order }} AND is_day_and_month(time_parts({{ cell }})) END
             {{ reject(ambiguous.date) }}

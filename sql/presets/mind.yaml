@@ -11,6 +11,7 @@ logs:
   feedback: {click: clicked}
 items:
   path: news.tsv*
+  quoted: false
   header: [item_id, category, subcategory, title, abstract, url, title_entities, abstract_entities]
 features:
   item: [subcategory]

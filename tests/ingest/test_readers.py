@@ -4,6 +4,8 @@ import json
 import os
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from desk import HEADER, START, row
 from moto.server import ThreadedMotoServer
@@ -30,6 +32,7 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
             CLEAN.replace(HEADER, "User ID, ItemId, TIMESTAMP, Feedback\n").replace("click", " Click "),
         ),
         ("log.csv", CLEAN.replace("\n", ",\n")),
+        ("log.csv", '"A title\non two lines"\n' + CLEAN),
         ("log.csv", CLEAN.replace("\n", "\r\n", 2).rstrip()),
         ("log.csv.gz", gzip.compress(CLEAN.encode())),
         ("log.csv.bz2", bz2.compress(CLEAN.encode())),
@@ -64,6 +67,29 @@ def test_parquet_and_duckdb_tables_keep_their_types(desk):
         assert desk.select(COLUMNS) == [("7", "12", 0, "click")]
 
 
+def test_parquet_with_lists_structs_bytes_and_zoned_nanoseconds(desk):
+    page = {
+        "user_id": ["é".encode()],
+        "item_id": [[1, 2]],
+        "timestamp": pa.array([START * 10**9], pa.timestamp("ns", "Asia/Tokyo")),
+        "feedback": [["skip", "click"]],
+        "propensity": [[0.5, 0.25]],
+        "context": [{"device": "tv"}],
+    }
+    pq.write_table(pa.table(page), desk.folder / "pages.parquet")
+    desk.ingest("pages.parquet", features={"context": ["device"]})
+    assert desk.select(f"{COLUMNS}, propensity, feature_device") == [
+        ("é", "1", 0, "skip", 0.5, "tv"),
+        ("é", "2", 0, "click", 0.25, "tv"),
+    ]
+
+
+def test_a_table_whose_ids_match_nothing_is_refused(desk):
+    desk.write("items.csv", "item_id,category\n7.0,x\n")
+    with pytest.raises(InputError, match="No id in the `items` table"):
+        desk.read([row("u", "7", 0)], items="items.csv")
+
+
 def test_a_partitioned_folder_with_columns_that_come_and_go(desk):
     desk.write("logs/scenario=home/a.csv", [row("u", "a", 0, value=3)])
     desk.write("logs/scenario=my%20cart/b.jsonl", [row("u", "b", 1, position=0)])
@@ -91,6 +117,11 @@ def test_bad_rows_are_set_aside_with_their_line(desk, monkeypatch, parallel_byte
         rejected, ["not a time", "too few", "missing", "rewards", "too many"], strict=True
     ):
         assert cause in reason
+
+
+def test_quotes_can_be_ordinary_text(desk):
+    text = CLEAN.replace("café", '"café')
+    assert desk.read(text, "item_id", logs={"quoted": False}) == [('"café',), ("b",)]
 
 
 def test_a_bad_json_line_is_set_aside_with_its_line(desk):

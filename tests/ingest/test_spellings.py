@@ -34,6 +34,7 @@ def test_every_spelling_gives_the_same_instant(desk):
         ),
         *("2026/01/14 22:05:00", "14/01/2026 22:05", "14.1.2026 22:05:00", "14-Jan-26 22:05"),
         *("January 14, 2026 10:05 PM", "Wed, 14 Jan 2026 22:05:00 GMT", "Jan 14th 2026 at 10:05pm"),
+        *("2026-01-15 00:05:00 CEST", "2026-01-14 14:05:00 PST", "2026-01-15 07:05:00 Asia/Tokyo"),
     ]
     assert times(desk, *written) == [INSTANT] * len(written)
 
@@ -47,6 +48,10 @@ def test_the_time_zone_applies_only_where_no_offset_is_written(desk):
 def test_an_ambiguous_date_names_the_setting(desk, written):
     with pytest.raises(InputError, match=rf"line 2.*logs\.date_order.*{written}"):
         times(desk, written)
+
+
+def test_an_ambiguous_or_unknown_zone_is_not_taken_for_utc(desk):
+    assert times(desk, "2026-01-14 22:05:00 IST", "2026-01-14 22:05:00 MEZ") == []
 
 
 def test_the_setting_or_another_row_settles_the_order(desk):
