@@ -72,4 +72,5 @@ class DataCheck(Check):
 class ValidationReport(Schema):
     format_version: Literal[1] = 1
     checks: list[DataCheck]
-    rows: int  # in the training scope
+    day_rows: int  # impressions on the log's last day
+    day_positives: int

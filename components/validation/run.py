@@ -33,6 +33,8 @@ def validate(
         engine.run("scoped", parts=ingested.parts, scope=ingested.scope)
         positive = [name for name, reward in config.feedback_rewards.items() if reward > 0]
         (counts,) = engine.records("validation/measures", positive=positive, end=ingested.scope.end)
+        if previous and not counts["usual_rows"]:  # the export holds one day, and replaces the last one
+            counts |= _usual_day(previous / VALIDATION_FILE)
         measures = measure_health(counts, ingested, limits, is_first_run=previous is None)
         frame = pl.DataFrame({name: pl.Series([m.value], dtype=pl.Float64) for name, m in measures.items()})
         checks = [
@@ -46,7 +48,9 @@ def validate(
             for measure in [measures[outcome.column]]
         ]
         checks.append(_check_rows(_sample(engine, CONTRACT_ROWS), config))
-        report = ValidationReport(checks=checks, rows=counts["rows"])
+        report = ValidationReport(
+            checks=checks, day_rows=counts["day_rows"], day_positives=counts["day_positives"]
+        )
         (out / VALIDATION_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
 
         broken = [check for check in checks if check.stops and not check.passed]
@@ -60,6 +64,13 @@ def validate(
     if lines:
         raise ContractError("\n".join(["The data failed validation, so nothing was trained.", *lines]))
     return report
+
+
+def _usual_day(report: Path) -> dict[str, float]:
+    if not report.exists():  # erasing a user deletes earlier stages
+        return {}
+    last = ValidationReport.model_validate_json(report.read_bytes())
+    return {"usual_rows": last.day_rows, "usual_rate": last.day_positives / max(last.day_rows, 1)}
 
 
 def _check_rows(rows: pl.DataFrame, config: DataConfig) -> DataCheck:

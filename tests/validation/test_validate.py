@@ -38,6 +38,11 @@ def test_a_fall_in_volume_warns_but_stragglers_do_not(desk):
     assert failed(desk, [*healthy(), row("u1", "i1", 40 * DAY), row("u2", "i1", 70 * DAY)]) == []
 
 
+def test_an_export_of_one_day_is_compared_with_the_last_run(desk):
+    assert failed(desk, healthy([0], per_day=2000)) == []
+    assert failed(desk, healthy([1], per_day=520), previous=desk.folder) == ["volume", "freshness"]
+
+
 FUTURE = round(time.time()) - START + 30 * DAY
 
 
