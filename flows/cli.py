@@ -98,8 +98,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit 0 when the command finished, 2 on bad input or config, and 1 on anything else."""
     options = vars(parser().parse_args(arguments))
     module, name = options.pop("command")
-    # Failures are reported here, once. Prefect's own account goes to its server.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     try:
         getattr(import_module(f"slatewise.flows.commands.{module}"), name)(**options)
     except InputError as error:

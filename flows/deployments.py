@@ -2,14 +2,11 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from importlib.resources import files
 from typing import Any
 
-import httpx
 import yaml
-from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.schedules import CronSchedule
@@ -24,6 +21,7 @@ from slatewise.components.workdir import write_atomic
 from slatewise.data_contracts.errors import InputError
 from slatewise.flows.flow import FLOW_NAME
 from slatewise.flows.project import Order
+from slatewise.flows.server import connection
 
 NO_SCHEDULE = "never"
 
@@ -91,19 +89,13 @@ def notify(order: Order) -> None:
         client.request("POST", "/events", json=[event.model_dump(mode="json")])
 
 
-@contextmanager
-def _server() -> Iterator[SyncPrefectClient]:
-    url = get_current_settings().api.url
-    if not url:
+def _server() -> AbstractContextManager[SyncPrefectClient]:
+    if not get_current_settings().api.url:
         raise InputError(
             "This needs a Prefect server. Run `prefect server start`, "
             "and set PREFECT_API_URL=http://127.0.0.1:4200/api."
         )
-    try:
-        with get_client(sync_client=True) as client:
-            yield client
-    except httpx.TransportError as error:
-        raise ConnectionError(f"No Prefect server answers at {url}: {error}") from error
+    return connection()
 
 
 def _deployed_workdir(client: SyncPrefectClient, name: str) -> str | None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from prefect import flow, get_client
+from prefect import flow
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
@@ -17,6 +17,7 @@ from prefect.states import Cancelled, Crashed
 from slatewise.components.workdir import Stage, code_digest
 from slatewise.data_contracts.errors import InputError
 from slatewise.flows.jobs import Job, Training
+from slatewise.flows.server import connection
 from slatewise.flows.workers import WorkerLostError
 
 TRAINING_FLOW = "slatewise-train"
@@ -75,7 +76,7 @@ def train_remotely(
         ) from None
     run = cast(FlowRun, started)
     sign, seen = None, time.monotonic()
-    with get_client(sync_client=True) as client:
+    with connection() as client:
         try:
             while run.state and not run.state.is_final():
                 tick()

@@ -1,8 +1,4 @@
-"""A temporary Prefect server, for runs that have none configured.
-
-Unlike the one that Prefect would start, it boots while the run prepares, outlives Ctrl-C long enough to
-record it, and ends even when the run is killed.
-"""
+"""Reaching Prefect's server, or a temporary one where none is configured."""
 
 import os
 import socket
@@ -10,13 +6,21 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
+
+import httpx
 
 from slatewise.flows.workers import SPAWN, deaf_children, follow_parent
+
+if TYPE_CHECKING:  # the server's process imports this module before it may import Prefect
+    from prefect.client.orchestration import SyncPrefectClient
 
 BOOT_SECONDS = 300
 
 
 class TemporaryServer:
+    """Unlike Prefect's own, it boots while the run prepares, records a Ctrl-C, and ends with a killed run."""
+
     def __init__(self) -> None:
         lifeline, self._anchor = SPAWN.Pipe(duplex=False)
         # Requests wait in the socket's backlog until the server is ready.
@@ -26,8 +30,6 @@ class TemporaryServer:
             self._process.start()
 
     def wait(self) -> None:
-        import httpx
-
         try:
             httpx.get(f"{self.url}/health", timeout=BOOT_SECONDS, trust_env=False).raise_for_status()
         except httpx.HTTPError as error:
@@ -41,11 +43,26 @@ class TemporaryServer:
 
 
 @contextmanager
+def connection() -> Iterator["SyncPrefectClient"]:
+    """A client of the configured server. Losing it is a ConnectionError."""
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        try:
+            yield client
+        except httpx.TransportError as error:
+            raise ConnectionError(f"No Prefect server answers at {client.api_url}: {error}") from error
+
+
+@contextmanager
 def prefect_server() -> Iterator[TemporaryServer | None]:
     """Point Prefect at a temporary server, unless the user has configured one."""
     from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
     if get_current_settings().api.url:
+        with connection() as client:
+            if failure := client.api_healthcheck():
+                raise failure
         yield None
         return
     server = TemporaryServer()
@@ -58,7 +75,6 @@ def prefect_server() -> Iterator[TemporaryServer | None]:
 
 def await_records(flow_run_id: str, tasks: list[str]) -> None:
     """Task states reach the server as events, after a delay. Wait a little for the last of them."""
-    from prefect import get_client
     from prefect.client.schemas.filters import FlowRunFilter
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
@@ -67,7 +83,7 @@ def await_records(flow_run_id: str, tasks: list[str]) -> None:
     EventsWorker.drain_all()
     run = FlowRunFilter.model_validate({"id": {"any_": [flow_run_id]}})
     deadline = time.monotonic() + 10
-    with get_client(sync_client=True) as client:
+    with connection() as client:
         while time.monotonic() < deadline:
             recorded = client.read_task_runs(flow_run_filter=run)
             if sum(bool(task.state and task.state.is_final()) for task in recorded) >= len(tasks):

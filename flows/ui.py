@@ -1,11 +1,14 @@
 """What a run shows and announces in Prefect: artifacts, logs and events."""
 
+import math
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, cast
 from uuid import UUID
 
+import httpx
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.events import emit_event
@@ -58,7 +61,8 @@ class PrefectWatcher(Watcher):
 
     def __init__(self, other: Watcher) -> None:
         self._other = other
-        self._bars: dict[str, tuple[UUID, float]] = {}
+        self._bars: dict[str, UUID] = {}
+        self._drawn: dict[str, float] = {}
 
     def say(self, message: str) -> None:
         get_run_logger().info(message)
@@ -69,16 +73,18 @@ class PrefectWatcher(Watcher):
 
     def advanced(self, stage: str, done: int, total: int) -> None:
         self._other.advanced(stage, done, total)
-        percent = min(100 * done / max(total, 1), 100)
-        if stage not in self._bars:
-            bar = cast(UUID, create_progress_artifact(percent, description=stage))
-            self._bars[stage] = bar, time.monotonic()
-        elif time.monotonic() - self._bars[stage][1] > PROGRESS_SECONDS:
-            bar = self._bars[stage][0]
-            update_progress_artifact(bar, percent)
-            self._bars[stage] = bar, time.monotonic()
+        if time.monotonic() - self._drawn.get(stage, -math.inf) > PROGRESS_SECONDS:
+            self._draw(stage, min(100 * done / max(total, 1), 100))
 
     def ended(self, stage: str, outcome: str) -> None:
         self._other.ended(stage, outcome)
         if stage in self._bars and outcome not in ("failed", "stopped"):
-            update_progress_artifact(self._bars[stage][0], 100)
+            self._draw(stage, 100)
+
+    def _draw(self, stage: str, percent: float) -> None:
+        self._drawn[stage] = time.monotonic()
+        with suppress(httpx.HTTPError):  # a bar is not worth failing a stage for
+            if stage in self._bars:
+                update_progress_artifact(self._bars[stage], percent)
+            else:
+                self._bars[stage] = cast(UUID, create_progress_artifact(percent, description=stage))

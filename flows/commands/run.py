@@ -1,5 +1,6 @@
 """`slatewise run`."""
 
+import os
 import shlex
 import sys
 from contextlib import redirect_stdout
@@ -24,6 +25,8 @@ def run(source: str, workdir: Path, until: str | None, as_json: bool) -> None:
 
 
 def execute(order: Order) -> Summary:
+    # A failure is reported once, by the command. Prefect's own account goes to its server.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with (
         redirect_stdout(sys.stderr),
         TerminalWatcher() as watcher,
