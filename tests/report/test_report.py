@@ -105,7 +105,9 @@ def finished_run(workdir):
         decision="myopic beat the policy that wrote the log.",
         promoted="myopic",
         changes=[Change(kind="promoted", version="toy")],
-        stages=stage("validate", VALIDATION_FILE, ValidationReport(checks=checks, rows=11_990))
+        stages=stage(
+            "validate", VALIDATION_FILE, ValidationReport(checks=checks, day_rows=900, day_positives=90)
+        )
         | {"trajectories": trajectories(workdir / "trajectories")}
         | stage("simulator.train", results.SIMULATOR_FILE, simulator)
         | stage("train.myopic", results.TRAINING_FILE, training)
@@ -163,7 +165,7 @@ def test_the_headline_follows_the_outcome(tmp_path, kinds, fields, headline):
 
 
 @settings(derandomize=True)
-@given(st.lists(st.floats(-1e9, 1e9).map(lambda value: round(value, 6)), min_size=1), st.booleans())
+@given(st.lists(st.integers(-(10**15), 10**15).map(lambda value: value / 1e6), min_size=1), st.booleans())
 def test_an_axis_covers_its_values_with_few_ticks(values, whole):
     axis = Axis.spanning(values, whole=whole)
     assert 2 <= len(axis.ticks) <= 6
