@@ -18,7 +18,7 @@ WORLD = Storefront(
     taste=0.0, bait_share=0.0, mood_effect=0.0, boredom=0.0, boredom_leaving=0.0, leave_base=0.0,
     logging_random=1.0,
 )  # fmt: skip
-CHANGED_WORLD = replace(WORLD, appeal_spread=-WORLD.appeal_spread)  # the best items are now the worst
+CHANGED_WORLD = replace(WORLD, seed=7)  # the old favourites are now ordinary
 SETTINGS = {
     "logs": {"path": "logs"},
     "rewards": {"skip": 0, "click": 1, "purchase": 1},

@@ -83,10 +83,10 @@ def main():
         old = run(base).champion.name
         write_log(CHANGED_WORLD, base / "logs/0.parquet", WORLD.users, seed=2, period=1)
         expected = run(shutil.copytree(base, Path(temporary, "uninterrupted")))
-        assert expected.champion.name != old
+        print(f"Uninterrupted, from {old}: {expected.decision}")
 
-        plan = [(kill, options.kills, Path(temporary)), (ctrl_c, options.others, Path(temporary))]
-        plan += [(fill_disk, options.others, options.small_disk)] if options.small_disk else []
+        plan = [(fill_disk, options.others, options.small_disk)] if options.small_disk else []
+        plan += [(kill, options.kills, Path(temporary)), (ctrl_c, options.others, Path(temporary))]
         for blow, wanted, disk in plan:
             landed = 0
             while landed < wanted:

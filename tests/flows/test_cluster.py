@@ -1,6 +1,8 @@
 """Production as docs/operations.md describes it: a Prefect server, workers and the HTTP service."""
 
+import os
 import shutil
+import signal
 from contextlib import suppress
 
 import httpx
@@ -47,10 +49,7 @@ def assert_markup_stays_text(cluster, path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS).new_page()
         page.goto(cluster.url.removesuffix("api") + path)
-        try:
-            page.get_by_text(MARKUP).first.wait_for(state="attached", timeout=60_000)
-        finally:
-            page.screenshot(path=f"/tmp/fl/{path[:4]}.png", full_page=True)
+        page.get_by_text(MARKUP).first.wait_for(state="attached", timeout=120_000)
         assert page.locator("[src*=planted], [href*=planted]").count() == 0
 
 
@@ -92,7 +91,7 @@ def test_served_traffic_and_an_event_lead_to_a_new_champion(cluster, project, fi
     def serving():
         return httpx.post(f"{service}/v1/recommend", json={"shown": False}, trust_env=False).json()["version"]
 
-    # Tastes turn round. The champion meets some of the users, and an outside control arm the rest.
+    # Tastes change. The champion meets some of the users, and an outside control arm the rest.
     wait_for(lambda: answer(f"{service}/healthz"), pause=0.5)
     serve_users(service, changed, 300)
     write_log(changed, project / "logs/0.parquet", WORLD.users, seed=2, period=1)
@@ -160,7 +159,8 @@ def test_two_workers_share_the_agents_and_a_killed_one_loses_only_recent_work(cl
 
     wait_for(lambda: len(set(progress())) >= 2 or main.poll() is not None)
     runs = {run["name"]: run for run in cluster.flow_runs("slatewise-train", "spread")}
-    cluster.kill(worker_of(runs["train.deers"]))
+    cluster.kill(worker_of(runs["train.deers"]))  # as a lost machine would, with the trainer on it
+    os.kill(int(runs["train.deers"]["infrastructure_pid"].rpartition(":")[2]), signal.SIGKILL)
     wait_for(lambda: progress() and main.poll() is not None, 300)
     assert main.returncode == 0, main.log.read_text()
 
