@@ -61,6 +61,7 @@ def slatewise(folder, ingest_only=False):
     config, start = load_config(folder / "logs"), time.perf_counter()
     ingested = ingest(config, folder / "work")
     result = {"files_parsed": ingested.files_parsed, "ingest": time.perf_counter() - start}
+    result["ingest_cpu_seconds"] = time.process_time()
     for stage in () if ingest_only else (validate, build_trajectories):
         start = time.perf_counter()
         stage(ingested, config, Path(tempfile.mkdtemp(dir=folder)))
