@@ -16,7 +16,8 @@ class Choice(NamedTuple):
 
     view: View
     counts: Tensor  # [B, groups, COUNTS] recent feedback by category
-    totals: Tensor  # [B, COUNTS + 2]
+    totals: Tensor  # [B, TOTALS]
+    mood: Tensor  # [B, rates]
     scenario: Tensor  # [B]
     items: Items  # [B, K]
     reward: Tensor  # [B, K] expected in the first slot, discounted where the log has little support
@@ -40,7 +41,7 @@ class Segment(NamedTuple):
 class LearnerSettings(Schema):
     """Settings of every agent that trains against the simulator."""
 
-    steps: int = Field(default=1600, ge=1, description="Gradient steps against the simulator.")
+    steps: int = Field(default=800, ge=1, description="Gradient steps against the simulator.")
     learning_rate: float = Field(default=2e-3, gt=0)
     discount: float = Field(default=0.95, ge=0, lt=1)
     caution: float = Field(
@@ -53,6 +54,7 @@ class Agent(nn.Module):
 
     Settings: ClassVar[type[Schema]]
     prioritised: ClassVar[bool] = False  # replay segments in proportion to their errors
+    farsighted: ClassVar[bool] = True  # retrieval also favours items whose clicks keep users
     unit: Tensor  # the reward of an average logged page
 
     def __init__(self, base: ResponseModel, settings: Schema) -> None:

@@ -17,6 +17,7 @@ from slatewise.data_contracts.trajectories import Split
 
 class Myopic(Agent):
     Settings = SimulatorSettings
+    farsighted = False
 
     def act(self, choice: Choice) -> Tensor:
         return self.top(choice.reward, choice)

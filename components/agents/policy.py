@@ -7,29 +7,21 @@ from torch import Tensor
 
 from slatewise.components.agents.agent import Agent, Choice
 from slatewise.components.model.features import Items
-from slatewise.components.model.fit import X
 from slatewise.components.model.response import Context
-from slatewise.components.model.runtime import one_hot
 from slatewise.components.model.state import State
 
 BARRED = -1e9
-SUPPORT = X(
-    "SUPPORT", 0.2
-)  # an item that the logging policy shows less than this times as often as chance is discounted
-SPARE = 5  # candidates per category beyond a page's worth, before other categories get their turn
+SUPPORT = 0.2  # an item logged less than this times as often as by chance is discounted
+SPARE = 5  # candidates taken on score alone, beyond a page's worth
 
 
 class Offer(NamedTuple):
-    items: Items  # [B or 1, N], with N >= `shortlist_size`
+    items: Items  # [B or 1, N], with N >= `candidate_count`
     allowed: Tensor  # [B, N]
 
 
 def candidate_count(page_size: int) -> int:
     return 16 + 3 * page_size
-
-
-def shortlist_size(page_size: int) -> int:
-    return 64 + 8 * page_size
 
 
 def _pick(field: Tensor, places: Tensor) -> Tensor:
@@ -39,11 +31,19 @@ def _pick(field: Tensor, places: Tensor) -> Tensor:
 
 
 def retrieve(scores: Tensor, offer: Offer, groups: int, page_size: int) -> Tensor:
-    """[B, K] places in the offer: the best scores, spread over categories so that an agent has a choice."""
-    best, places = scores.topk(shortlist_size(page_size))
-    member = one_hot(_pick(offer.items.group, places), groups)
-    surplus = (member.cumsum(1) * member).sum(2) > page_size + SPARE
-    return places.gather(1, (best - 1e3 * surplus).topk(candidate_count(page_size))[1])
+    """[B, K] places in the offer: the best scores overall, then some of the best of every category.
+
+    An agent needs weak categories too: to rest a tired interest, or to find a new one. Each category is dealt
+    into a few hands, and the best of each hand goes first, which avoids sorting the offer.
+    """
+    count, leaders = candidate_count(page_size), page_size + SPARE
+    hands = -(-(count - leaders) // max(groups - 1, 1))
+    first = scores.topk(leaders)[1]
+    scores = scores.scatter(1, first, -torch.inf)
+    hand = offer.items.group * hands + torch.arange(scores.shape[1], device=scores.device) % hands
+    hand = hand.expand_as(scores)
+    best = scores.new_full((scores.shape[0], groups * hands), BARRED).scatter_reduce(1, hand, scores, "amax")
+    return torch.cat([first, (scores + 1e2 * (scores == best.gather(1, hand))).topk(count - leaders)[1]], 1)
 
 
 def consider(
@@ -60,6 +60,8 @@ def consider(
     chance = offer.allowed.float().sum(1, keepdim=True).clamp(min=1)
     support = (shown + (chance / SUPPORT).log()).clamp(-20, 0) * agent.caution
     scores = base.quick_logits(view, offer.items, 0) + support + barred
+    if agent.farsighted:
+        scores = scores + offer.items.bias[..., 2] * base.mood_effect.sum()
     places = retrieve(scores, offer, base.space.groups, agent.size)
     items = Items(*(_pick(field, places) for field in offer.items))
     trust, penalty = (support.gather(1, places) / 2).exp(), barred.gather(1, places)
@@ -74,7 +76,9 @@ def consider(
     probs = base.feedback_probs(view, items, torch.zeros_like(places[:1, :1]))
     reward = probs @ base.rewards.clamp(min=0) * trust + probs @ base.rewards.clamp(max=0)
     click = probs @ base.encoder.rewarded.float()
-    choice = Choice(view, summary.counts, summary.totals, context.scenario, items, reward, click, penalty)
+    choice = Choice(
+        view, summary.counts, summary.totals, summary.mood, context.scenario, items, reward, click, penalty
+    )
     return choice, places, scores
 
 

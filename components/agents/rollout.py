@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from slatewise.components.agents.agent import Agent, Choice, Segment
-from slatewise.components.agents.policy import BARRED, Offer, consider, shortlist_size
+from slatewise.components.agents.policy import BARRED, Offer, candidate_count, consider
 from slatewise.components.model.log import Index, Log
 from slatewise.components.model.runtime import combine, take
 from slatewise.components.simulator.environment import Environment, offered_items, thin
@@ -39,7 +39,7 @@ class Player:
         self.agent, self.log = agent, log
         self.length = min(SEGMENT, log.space.horizon)
         offered = offered_items(log)
-        self.padding = (0, max(shortlist_size(agent.size) - len(offered), 0))
+        self.padding = (0, max(candidate_count(agent.size) - len(offered), 0))
         self.items = agent.base.items(pad(offered, self.padding).unsqueeze(0))
 
     def _offer(self, allowed: Tensor) -> Offer:

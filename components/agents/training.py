@@ -15,7 +15,6 @@ from slatewise.components.agents.myopic import Myopic, fit_ranker
 from slatewise.components.agents.replay import Replay
 from slatewise.components.agents.rollout import Player
 from slatewise.components.agents.roster import AGENTS, load_agent, save_agent
-from slatewise.components.model.fit import X
 from slatewise.components.model.log import Log
 from slatewise.components.model.runtime import prepare
 from slatewise.components.model.store import inherit, load_model, save_weights
@@ -27,11 +26,11 @@ from slatewise.data_contracts.trajectories import Split
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINTS = 4  # after the one that ends the warm start
-ROUND = int(X("ROUND", 200))  # gradient steps between rollouts
+ROUND = 100  # gradient steps between rollouts
 BATCH = 256  # pages per gradient step
-FRESH = int(X("FRESH", 64))  # pages simulated per gradient step
+FRESH = 48  # pages simulated per gradient step
 KEPT_ROUNDS = 2
-EXPLORE = X("EXPLORE", 0.25)
+EXPLORE = 0.25
 AVERAGING = 0.02
 
 

@@ -15,11 +15,13 @@ from slatewise.components.evaluation.estimators import Estimate, clustered_ratio
 from slatewise.components.evaluation.judge import RARE, HeldOut, Played, Slots
 
 STEPS = 120
-MAX_ODDS = 100.0  # a kind of slot this much commoner under the policy than in the log is not covered
+MAX_WEIGHT = 100.0
+MAX_ODDS = 1000.0  # a kind of slot this much commoner under the policy than in the log is not covered
 
 
 class Correction(NamedTuple):
-    shift: Estimate  # of the return per session
+    reward: Estimate  # what errors in predicted feedback add to the return per session
+    leaving: Estimate  # and errors in predicted leaving
     unsupported: float  # the share of the policy's slots that the log does not cover
     effective_rows: float
     distance: float  # total variation between the policy's slots and the log's, from 0 to 1
@@ -46,7 +48,8 @@ def correct(played: Played, held_out: HeldOut, logged_share: Tensor, leave_rewar
     """`logged_share` is each item's share of all logged rows."""
     ours, logged = played.slots, held_out.slots
     if not len(ours.weight):
-        return Correction(clustered_ratio(0.0, 0.0, held_out.user), 1.0, 0.0, 1.0)
+        nothing = clustered_ratio(0.0, 0.0, held_out.user)
+        return Correction(nothing, nothing, 1.0, 0.0, 1.0)
     share = torch.from_numpy(played.exposure / played.exposure.sum()).float()
     favour = (share / logged_share.clamp(min=1e-9) + 0.1).log()
 
@@ -55,13 +58,17 @@ def correct(played: Played, held_out: HeldOut, logged_share: Tensor, leave_rewar
 
     torch.manual_seed(0)
     our_odds, logged_odds = _log_odds(describe(ours), ours.weight, describe(logged))
-    weight = logged_odds.exp().clamp(max=MAX_ODDS)
-    errors = held_out.reward_error + held_out.stay_error * (float(played.returns.mean()) - leave_reward)
-    shift = clustered_ratio(weight * errors * float(played.exposure.sum()), weight, held_out.user)
+    weight = logged_odds.exp().clamp(max=MAX_WEIGHT)
+    at_stake = float(played.returns.mean()) - leave_reward
+    reward, leaving = (
+        clustered_ratio(weight * errors * float(played.exposure.sum()), weight, held_out.user)
+        for errors in (held_out.reward_error, held_out.stay_error * at_stake)
+    )
     outside = (our_odds > np.log(MAX_ODDS)) | (ours.features[:, 0] < RARE)
     portion = ours.weight / ours.weight.sum()
     return Correction(
-        shift,
+        reward,
+        leaving,
         float(portion @ outside.float()),
         float(weight.sum() ** 2 / weight.square().sum()),
         float(portion @ (1 - (-our_odds).exp()).relu()),

@@ -45,6 +45,9 @@ class Gate:
         self.log, self.settings, self.seed, self.names = log, settings, seed, Names(log)
         self.judges = [Judge(Environment(load_model(simulators[role], log.device), log)) for role in JUDGES]
         self.real = real_sessions(log)
+        held_out = self.judges[0].held_out
+        chance_endings = float(held_out.stay_variance.mean()) * len(log.training_rows())
+        self.leaving_noise = chance_endings**0.5 / max(len(log.session_starts(Split.TRAIN)), 1)
         starts = np.random.default_rng(seed).permutation(log.session_starts(Split.GATE))
         starts = np.resize(starts, int(np.clip(settings.pages / self.real.pages, 16, 4096)))
         self.starts = starts[np.argsort(log.data.page_time[starts], kind="stable")]
@@ -64,9 +67,8 @@ class Gate:
             correct(sessions, judge.held_out, self.shares, self.log.space.log.leave_reward)
             for sessions, judge in zip(played, self.judges, strict=True)
         ]
-        return Valuation(
-            played, corrections, self.log.page_user[self.starts], None if bundle else self.real.reward
-        )
+        observed = None if bundle else self.real.reward
+        return Valuation(played, corrections, self.log.page_user[self.starts], self.leaving_noise, observed)
 
     def ranked(self, replayed: Replayed) -> Ranking | None:
         rewarded = replayed.reward > 0
@@ -83,11 +85,14 @@ class Gate:
             f"Only {self.held_out_users} users are held out for the gate. About 200 users in all would settle it."
         ]
 
-    def doubts(self, policy: Valuation, replayed: Replayed, check: OffPolicy) -> Iterator[str]:
+    def doubts(
+        self, policy: Valuation, incumbent: Valuation, replayed: Replayed, check: OffPolicy
+    ) -> Iterator[str]:
         yield from self.too_few_users()
         remedy = "Logging traffic with some slots filled at random, or from this policy, would settle it."
-        if policy.unsupported > self.settings.max_unsupported:
-            yield f"The log hardly covers {policy.unsupported:.0%} of its choices. {remedy}"
+        covered = policy.value - abs(policy.value) * policy.unsupported
+        if policy.unsupported > self.settings.max_unsupported and covered <= incumbent.value:
+            yield f"The log hardly covers {policy.unsupported:.0%} of its choices, and its gain rests on them. {remedy}"
         if policy.effective_rows < MIN_EFFECTIVE_ROWS:
             yield f"Only about {policy.effective_rows:.0f} held-out rows resemble its choices. {remedy}"
         predicted = float(replayed.predicted_target.mean())
@@ -113,7 +118,9 @@ class Gate:
             lift, check = valuation.lift(policy, incumbent, len(bundles)), one_step(replayed)
             guardrails = check_sessions(policy, incumbent, self.names, self.starts, limits)
             guardrails.append(check_latency(bundle, self.judges[0], self.names, self.starts, limits))
-            verdict, reason = decide(lift, fidelity, list(self.doubts(policy, replayed, check)), guardrails)
+            verdict, reason = decide(
+                lift, fidelity, list(self.doubts(policy, incumbent, replayed, check)), guardrails
+            )
             assessments.append(
                 Assessment(
                     name=name,

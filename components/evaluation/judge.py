@@ -46,6 +46,7 @@ class HeldOut(NamedTuple):
     user: Tensor
     reward_error: Tensor  # observed less expected reward
     stay_error: Tensor  # observed less expected staying, shared among the page's rows
+    stay_variance: Tensor  # of staying, likewise shared
     rewarded: Tensor
     click: Tensor  # the predicted chance of rewarded feedback
     insight: (
@@ -94,15 +95,15 @@ class Judge:
                 for items in (batch.items, model.items(others[who, batch.slot % 8]))
             )
             ending = log.tensor(log.data.page_ending[batch.pages])
-            stay_error = (
-                model.leave_logits(batch.after, depth).sigmoid() - (ending == Ending.LEFT).float()
-            ) * ((ending != Ending.CENSORED) & (depth + 1 < log.space.horizon))
+            leave = model.leave_logits(batch.after, depth).sigmoid()
+            portion = ((ending != Ending.CENSORED) & (depth + 1 < log.space.horizon)) / who.bincount()
             parts.append(
                 HeldOut(
                     Slots(index, features, torch.ones(len(who))),
                     log.tensor(log.page_user[batch.pages])[who],
                     model.rewards[batch.feedback] - real.exp() @ model.rewards,
-                    (stay_error / who.bincount())[who],
+                    ((leave - (ending == Ending.LEFT).float()) * portion)[who],
+                    (leave * (1 - leave) * portion)[who],
                     model.encoder.rewarded[batch.feedback],
                     real.exp() @ model.encoder.rewarded.float(),
                     (real - other).gather(1, batch.feedback.unsqueeze(1))[:, 0],

@@ -1,7 +1,5 @@
 """What a policy is worth, and by how much it beats another, with every source of error counted."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
@@ -11,61 +9,54 @@ from slatewise.components.evaluation.estimators import Estimate, clustered_mean
 from slatewise.components.evaluation.judge import Played
 from slatewise.data_contracts.results import Interval
 
-# Judges learn from one log, so they share errors that neither their spread nor held-out rows reveal.
-# These standard deviations, as shares of the return, stand for them.
-SHARED_ERROR = 0.03  # at the greatest distance from the log
-UNSUPPORTED_ERROR = 0.3  # where nothing is covered
+# Judges learn from one log, so they share errors that their spread does not reveal. These standard
+# deviations stand for them, as shares of the return of a policy at the greatest distance from the log.
+FEEDBACK_ERROR = 0.06
+LEAVING_ERROR = 12.0  # over the square root of the number of sessions that ended by chance
+UNSUPPORTED_ERROR = 0.15
 
 
-@dataclass(frozen=True)
 class Valuation:
-    """One policy before every judge."""
+    """One policy before every judge.
 
-    played: list[Played]
-    corrections: list[Correction]
-    users: NDArray[np.int64]  # of the simulated sessions
-    observed: float | None = None  # the logging policy's real return
+    `leaving_noise` is the relative noise in the log's own rate of leaving. `observed` is the real return
+    of the logging policy, and is given for that policy alone.
+    """
 
-    @property
-    def by_judge(self) -> NDArray[np.float64]:
-        return np.array(
-            [p.returns.mean() + c.shift.value for p, c in zip(self.played, self.corrections, strict=True)]
+    def __init__(
+        self,
+        played: list[Played],
+        corrections: list[Correction],
+        users: NDArray[np.int64],
+        leaving_noise: float,
+        observed: float | None,
+    ) -> None:
+        self.played, self.users = played, users
+        self.returns: NDArray[np.float64] = np.mean([part.returns for part in played], axis=0)
+        self.pages = float(np.mean([part.pages for part in played]))
+        self.unsupported = float(np.mean([part.unsupported for part in corrections]))
+        self.effective_rows = min(part.effective_rows for part in corrections)
+        distance = float(np.mean([part.distance for part in corrections]))
+
+        # Held-out users leave too seldom to measure much, so that correction is shrunk by its own noise.
+        size = abs(float(self.returns.mean()))
+        prior = LEAVING_ERROR * leaving_noise * distance * size
+        noise = max(part.leaving.standard_error for part in corrections)
+        trust = prior**2 / max(prior**2 + noise**2, 1e-12)
+        shifts = [part.reward.value + trust * part.leaving.value for part in corrections]
+        self.by_judge = np.array([part.returns.mean() for part in played]) + shifts
+        self.influence = np.mean(
+            [c.reward.influence + trust * c.leaving.influence for c in corrections], axis=0
         )
-
-    @property
-    def value(self) -> float:
-        simulated = float(self.by_judge.mean())
-        return simulated if self.observed is None else (simulated + self.observed) / 2
-
-    @property
-    def returns(self) -> NDArray[np.float64]:
-        return np.mean([played.returns for played in self.played], axis=0)  # type: ignore[no-any-return]
-
-    @property
-    def pages(self) -> float:
-        return float(np.mean([played.pages for played in self.played]))
-
-    @property
-    def unsupported(self) -> float:
-        return float(np.mean([correction.unsupported for correction in self.corrections]))
-
-    @property
-    def effective_rows(self) -> float:
-        return min(correction.effective_rows for correction in self.corrections)
-
-    @property
-    def influence(self) -> NDArray[np.float64]:
-        """Each held-out user's share of the correction's error."""
-        return np.mean([c.shift.influence for c in self.corrections], axis=0)  # type: ignore[no-any-return]
-
-    @property
-    def model_error(self) -> float:
-        if self.observed is not None:
-            return abs(self.value - self.observed)
-        distance = float(np.mean([correction.distance for correction in self.corrections]))
-        return abs(self.value) * float(
-            np.hypot(SHARED_ERROR * distance, UNSUPPORTED_ERROR * self.unsupported)
-        )
+        self.value = float(self.by_judge.mean())
+        errors = [
+            (1 - trust) * prior,
+            FEEDBACK_ERROR * distance * size,
+            UNSUPPORTED_ERROR * self.unsupported * size,
+        ]
+        self.model_error = float(np.linalg.norm(errors))
+        if observed is not None:
+            self.value, self.model_error = (self.value + observed) / 2, abs(self.value - observed) / 2
 
 
 def _error(weights: list[tuple[float, Valuation]]) -> float:

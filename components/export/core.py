@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.agents.agent import Agent
-from slatewise.components.agents.policy import Offer, explore, rank, shortlist_size
+from slatewise.components.agents.policy import Offer, candidate_count, explore, rank
 from slatewise.components.model.response import Context
 from slatewise.components.model.state import Rows, State
 
@@ -84,7 +84,7 @@ class Core(nn.Module):
         named = torch.as_tensor(width).clamp(max=1)
         lists = 1 + (given.candidate_item.shape[0] - 1) * named
         catalogue = self.catalogue[: len(self.catalogue) * (1 - named)]
-        spare = shortlist_size(self.agent.size) + given.random.shape[1]
+        spare = candidate_count(self.agent.size) + given.random.shape[1]
         listed = torch.cat(
             [
                 given.candidate_item[:lists],

@@ -1,7 +1,7 @@
 """Training batches: whole runs of a user's pages, with the state before each from one scan."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -18,16 +18,24 @@ RUN = 256  # pages of one user learned from at a time, after as many again for c
 BATCH_COST = 1000  # a page costs 1 and a row ROW_COST
 ROW_COST = 0.15
 
+Record = TypeVar("Record", State, Summary)
+
 
 class Batch(NamedTuple):
     pages: Index  # [N]
     view: View  # before each page
-    after: Tensor  # [N, HIDDEN] the user after each page
+    after: Summary  # after each page
     rows: Index  # [R] the rows to predict
     who: Tensor  # [R] into the pages
     items: Items
     slot: Tensor
     feedback: Tensor
+
+
+def _select(record: Record, index: Tensor) -> Record:
+    """Leaves out the counts: they are by far the largest part, and only summarising needs them."""
+    light = record._replace(counts=index.new_zeros(len(record[0])))
+    return combine(lambda field: field.index_select(0, index), light)
 
 
 class Batches:
@@ -81,13 +89,11 @@ class Batches:
 
         back = chosen - log.known_until[chosen]
         before = log.tensor(np.where(rank[learned] > back, learned - back, 0))
-        # The view needs neither record's counts, which are by far the largest part.
-        state = State(counts[:0], *(field.index_select(0, before) for field in states[1:]))
-        seen = Summary(*(field.index_select(0, before) for field in summary[:3]), counts[:0], counts[:0])
+        seen, following = (_select(summary, place) for place in (before, log.tensor(learned + 1)))
         return Batch(
             chosen,
-            model.view(state, seen, log.context(chosen)),
-            summary.user.index_select(0, log.tensor(learned + 1)),
+            model.view(_select(states, before), seen, log.context(chosen)),
+            following,
             targets,
             log.tensor(who),
             take(items, slice(len(index), None)),

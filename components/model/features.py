@@ -10,6 +10,8 @@ from slatewise.components.model.space import Space
 from slatewise.data_contracts.trajectories import Features
 
 WIDTH = 32
+BIASES = 3
+BIAS_SCALE = 1.25  # of the prior on biases, against that on a vector's entries
 
 
 class Vocabulary(nn.Module):
@@ -65,7 +67,7 @@ class Items(NamedTuple):
     index: Tensor  # 0 if unknown
     group: Tensor  # the main category's count channel
     vector: Tensor  # [..., WIDTH]
-    bias: Tensor  # [..., 2] toward being clicked, and toward being shown by the logging policy
+    bias: Tensor  # [..., BIASES] toward being clicked, being shown by the logging policy, and satisfying
 
 
 class ItemEncoder(nn.Module):
@@ -74,6 +76,7 @@ class ItemEncoder(nn.Module):
     categories: Tensor
     text: Tensor
     numbers: Tensor
+    record: Tensor  # [I, 2] how much more than others an item was clicked, and earned per click
     available: Tensor  # [I, 2] from and until
     frozen: Tensor | None
 
@@ -81,19 +84,23 @@ class ItemEncoder(nn.Module):
         super().__init__()
         count, features = len(space.item_ids), space.log.item_features
         self.groups = space.groups
-        self.ids = Vocabulary(space.item_ids, WIDTH + 2, spread=0.02)
-        self.main = Vocabulary(space.log.categories, WIDTH + 2, spread=0.1)
-        self.other = Vocabulary(space.log.categories, WIDTH + 2)
-        self.features = FeatureEncoder(features, WIDTH + 2)
+        self.ids = Vocabulary(space.item_ids, WIDTH + BIASES, spread=0.02)
+        self.main = Vocabulary(space.log.categories, WIDTH + BIASES, spread=0.1)
+        self.other = Vocabulary(space.log.categories, WIDTH + BIASES)
+        self.features = FeatureEncoder(features, WIDTH + BIASES)
         self.register_buffer("categories", torch.zeros(count, 3, dtype=torch.long))
         self.register_buffer("text", torch.zeros(count, len(features.text), dtype=torch.long))
         self.register_buffer("numbers", torch.zeros(count, len(features.numbers)))
+        self.mood = nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 1))
+        self.register_buffer("record", torch.zeros(count, 2))
         self.register_buffer("available", torch.zeros(count, 2, dtype=torch.long))
         self.register_buffer("frozen", None, persistent=False)
 
     def _describe(self, index: Tensor) -> Tensor:
         described: Tensor = self.ids(index) + self.other(self.categories[index, 1:]).sum(1)
         described = described + self.features(self.text[index], self.numbers[index])
+        mood = self.mood(self.record[index])
+        described = described + nn.functional.pad(mood, (WIDTH + BIASES - 1, 0))
         return described * (index > 0).unsqueeze(1)
 
     def freeze(self) -> None:
@@ -115,5 +122,5 @@ class ItemEncoder(nn.Module):
             described = lookup(self._describe(distinct), inverse)
         else:
             described = lookup(self.frozen, index)
-        vector, bias = (described + self.main(main)).split([WIDTH, 2], -1)
-        return Items(index, main * (main < self.groups), vector, bias)
+        vector, bias = (described + self.main(main)).split([WIDTH, BIASES], -1)
+        return Items(index, main * (main < self.groups), vector, BIAS_SCALE * bias)

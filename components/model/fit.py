@@ -1,7 +1,6 @@
 """Supervised training of a response model on the log."""
 
 import copy
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from slatewise.components.model import metrics
 from slatewise.components.model.batches import Batch, Batches
-from slatewise.components.model.features import Vocabulary
+from slatewise.components.model.features import WIDTH, Vocabulary
 from slatewise.components.model.log import Index, Log
 from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.runtime import lookup, take
@@ -23,12 +22,17 @@ from slatewise.components.model.store import build_model, inherit, load_model
 from slatewise.data_contracts.results import Progress
 from slatewise.data_contracts.trajectories import Ending, Split
 
-X = lambda k, d: float(os.environ.get(k, d))
-LEARNING_RATE = X("LR", 6e-3)
-PRIOR = X("PRIOR", 10)  # the precision of a Gaussian prior on every id's and feature value's vector
-CHECKS = 16  # of held-out loss, per fit
-PATIENCE = 3
+LEARNING_RATE = 1.2e-2
+PRIOR = 10  # the precision of a Gaussian prior on every id's and feature value's vector
+# An item's own vector starts under a far tighter prior, which eases off. Early stopping then finds how
+# much of it the log supports: much where tastes are fine-grained, none where they are noise.
+FIRST_PRIOR, EASING_STEPS = 500, 400
+WEIGHT_DECAY = 0.05
+QUICK_WEIGHT, EXPOSURE_WEIGHT = 0.2, 0.1
+CHECKS = 14  # of held-out loss, per fit
+PATIENCE = 3  # checks without a new best; training also goes on to twice the best step
 MAX_PASSES = 24
+RESTLESSNESS_PENALTY = 2e-3  # without it, counts that merely grow with depth take the blame for leaving
 EXPOSURE_PAGES = 96
 EXPOSURE_ITEMS = 1024
 
@@ -40,10 +44,20 @@ class Predictions(NamedTuple):
     rows: Index
     probs: NDArray[np.float32]  # of rewarded feedback
     rewarded: NDArray[np.bool_]
+    leave_losses: NDArray[np.float32]  # by page
 
 
 def supervised_loss(model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
     return cross_entropy(logits[:, 0], batch.feedback)
+
+
+def _leave_losses(model: ResponseModel, log: Log, batch: Batch) -> Tensor:
+    """By page. A page that the log's end cut off says nothing of leaving."""
+    ending = log.tensor(log.data.page_ending[batch.pages])
+    logits = model.leave_logits(batch.after, log.tensor(log.session_depth[batch.pages]))
+    return binary_loss(logits, (ending == Ending.LEFT).float(), reduction="none") * (
+        ending != Ending.CENSORED
+    )
 
 
 @torch.no_grad()
@@ -53,7 +67,14 @@ def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> 
         batch = batches.load(model, runs)
         probs = model.logits(batch.view, batch.who, batch.items, batch.slot)[0][:, 0].softmax(1)
         rewarded = model.encoder.rewarded
-        parts.append((batch.rows, (probs @ rewarded.float()).cpu(), rewarded[batch.feedback].cpu()))
+        parts.append(
+            (
+                batch.rows,
+                (probs @ rewarded.float()).cpu(),
+                rewarded[batch.feedback].cpu(),
+                _leave_losses(model, batches.log, batch).cpu(),
+            )
+        )
     return Predictions(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
@@ -74,7 +95,7 @@ class Fit:
         matrices = [part.weight for part in self.learner.modules() if isinstance(part, nn.Linear)]
         special = {id(weight) for weight in (*matrices, self.learner.leaving_by_depth)}
         groups = [
-            {"params": matrices, "weight_decay": X("WD", 0.1)},
+            {"params": matrices, "weight_decay": WEIGHT_DECAY},
             {"params": [weight for weight in self.learner.parameters() if id(weight) not in special]},
             {"params": [self.learner.leaving_by_depth]},
         ]
@@ -88,9 +109,10 @@ class Fit:
         left = log.data.page_ending[known] == Ending.LEFT
         overall = (left.sum() + 1) / (len(left) + 2)
         leavers, pages = (np.bincount(depth, weights, log.space.horizon) for weights in (left, None))
-        model.leaving_by_depth[:, 0] = log.tensor((leavers + 10 * overall) / (pages + 10)).logit()
-        trained = np.repeat(log.page_split == Split.TRAIN, np.diff(log.data.page_offsets))
-        kinds = log.tensor(np.bincount(log.data.row_feedback[trained], minlength=model.kinds) + 1.0)
+        model.leaving_by_depth[:, 0] = log.tensor((leavers + overall) / (pages + 1)).logit()
+        kinds = log.tensor(
+            np.bincount(log.data.row_feedback[log.training_rows()], minlength=model.kinds) + 1.0
+        )
         rewarded = model.encoder.rewarded
         shares = kinds / torch.where(rewarded, kinds[rewarded].sum(), kinds[~rewarded].sum())
         model.classes.bias.copy_(shares.log().repeat(2))
@@ -116,14 +138,12 @@ class Fit:
         # Weighting by reward makes the quick logit, which retrieval uses, rank by reward and not by clicks.
         unit = model.rewards[model.encoder.rewarded].min()
         weights = torch.where(rewarded, model.rewards[batch.feedback] / unit, 1).clamp(max=10)
-        ending = log.tensor(log.data.page_ending[batch.pages])
-        leaving = model.leave_logits(batch.after, log.tensor(log.session_depth[batch.pages]))
         return (
             self.feedback_loss(model, batch, logits, done)
-            + X("QW", 0.2) * binary_loss(quick, rewarded.float(), weights)
-            + X("LW", 0.5)
-            * binary_loss(leaving, (ending == Ending.LEFT).float(), (ending != Ending.CENSORED).float())
-            + X("EW", 0.1) * self._exposure_loss(batch)
+            + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights)
+            + _leave_losses(model, log, batch).sum() / len(logits)
+            + RESTLESSNESS_PENALTY * model.restlessness(batch.after).square().sum() / len(logits)
+            + EXPOSURE_WEIGHT * self._exposure_loss(batch)
         )
 
     def _update(self, batch: Batch, rows: int, done: float, memory: float) -> None:
@@ -133,6 +153,10 @@ class Fit:
             for table in self.tables:
                 if table.grad is not None:
                     table.grad.add_(table, alpha=PRIOR / rows)
+            ids = self.learner.items.ids.weight
+            assert ids.grad is not None
+            tightness = PRIOR * (FIRST_PRIOR / PRIOR) ** max(1 - self.step / EASING_STEPS, 0) - PRIOR
+            ids.grad[:, :WIDTH].add_(ids[:, :WIDTH], alpha=tightness / rows)
             nn.utils.clip_grad_norm_(self.learner.parameters(), 2.0, foreach=True)
             self.optimizer.step()
             self.step += 1
@@ -160,13 +184,13 @@ class Fit:
             if progress:
                 progress(step, steps)
             if step % every == 0 or step == steps:
-                _, probs, rewarded = predict(self.model, check, most=6)
-                loss = float(metrics.log_losses(probs, rewarded).mean())
+                _, probs, rewarded, leaving = predict(self.model, check, most=8)
+                loss = float(metrics.log_losses(probs, rewarded).sum() + leaving.sum()) / len(probs)
                 self.curve.append((self.step, loss))
                 misses = 0 if loss < best else misses + 1
                 if not misses:
                     best, best_weights = loss, copy.deepcopy(self.model.state_dict())
-                if misses == PATIENCE:
+                if misses >= PATIENCE and 2 * misses * every >= step:
                     break
         if best_weights is not None:
             self.model.load_state_dict(best_weights)

@@ -65,6 +65,10 @@ class Log:
     def pages_of(self, split: Split) -> Index:
         return np.flatnonzero((self.page_split == split) & self.shown)
 
+    def training_rows(self) -> Index:
+        trained = np.repeat(self.page_split == Split.TRAIN, np.diff(self.target_offsets))
+        return self.target_rows[trained]
+
     def session_starts(self, split: Split) -> Index:
         return np.flatnonzero((self.page_split == split) & (self.session_depth == 0))
 

@@ -6,14 +6,21 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
-from slatewise.components.model.runtime import lookup
+from slatewise.components.model.runtime import add_constants, lookup
 from slatewise.components.model.space import MAX_SLOTS, Space
 from slatewise.components.model.state import FILTERS, LAGS, TRACE_RATES, WINDOW, Encoder, Rows, State
 
 HIDDEN = 64
 GROUP = 24
 PAIR = 32
+MAX_RESTLESSNESS = 4.0
 COUNTS = 2 * FILTERS
+BURST_WIDTHS = range(2, 7)  # pages
+BURST_AGES = (1, 3, 5)  # pages
+BURST_LEVELS = 8  # clicks
+BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
+EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
+TOTALS = COUNTS + 2 + len(EXCESS_LEVELS) + BURSTS
 
 
 class Context(NamedTuple):
@@ -31,8 +38,10 @@ class Summary(NamedTuple):
     user: Tensor  # [B, HIDDEN]
     taste: Tensor  # [B, WIDTH]
     groups: Tensor  # [B, groups, GROUP]
+    pooled: Tensor  # [B, 2 * GROUP] over the groups
     counts: Tensor  # [B, groups, COUNTS]
-    totals: Tensor  # [B, COUNTS + 2] over all categories, then the session's depth
+    totals: Tensor  # [B, TOTALS] counts over all categories, the session's depth, excess and bursts
+    mood: Tensor  # [B, rates] how satisfying the recent clicks were
 
 
 class View(NamedTuple):
@@ -45,14 +54,12 @@ class View(NamedTuple):
     window: Tensor  # [B, WINDOW]
 
 
-def _compress(counts: Tensor) -> Tensor:
-    """Recent counts stay linear, so that sums over a few pages are easy to learn."""
-    return torch.cat([counts[:, :LAGS].clamp(max=16), counts[:, LAGS:].log1p()], 1)
-
-
 class ResponseModel(nn.Module):
     rewards: Tensor
     recency: Tensor
+    boxes: Tensor
+    squash: Tensor
+    excess_levels: Tensor
     slot_effect: Tensor
 
     def __init__(self, space: Space) -> None:
@@ -64,8 +71,11 @@ class ResponseModel(nn.Module):
         tastes = len(TRACE_RATES) * 2 * WIDTH
         self.group_in = nn.Linear(COUNTS, GROUP)
         self.group_totals = nn.Linear(COUNTS + 2, GROUP, bias=False)
+        self.burst_effect = nn.Parameter(torch.zeros(BURSTS, 1))
+        self.excess_effect = nn.Parameter(torch.zeros(len(EXCESS_LEVELS), 1))
+        self.mood_effect = nn.Parameter(torch.full((len(TRACE_RATES), 1), 0.4))
         self.group_out = nn.Linear(GROUP, GROUP)
-        self.user_in = nn.Linear(2 * GROUP + COUNTS + 2 + tastes + self.encoder.habits, HIDDEN)
+        self.user_in = nn.Linear(2 * GROUP + TOTALS + tastes + self.encoder.habits, HIDDEN)
         self.taste_mix = nn.Parameter(
             torch.tensor([0.0, 0.0, 0.3, -0.1, 1.0, -1.0]).unsqueeze(1).repeat(1, WIDTH)
         )
@@ -78,11 +88,19 @@ class ResponseModel(nn.Module):
         self.pair = nn.Linear(2 * WIDTH + GROUP + 5, PAIR, bias=False)
         self.slots = nn.Parameter(torch.zeros(MAX_SLOTS, PAIR))
         self.classes = nn.Linear(PAIR, 2 * self.kinds)
-        self.leaving = nn.Sequential(nn.Linear(HIDDEN, PAIR), nn.ReLU(), nn.Linear(PAIR, 1))
+        self.leaving = nn.Sequential(
+            nn.Linear(2 * GROUP + TOTALS - BURSTS, PAIR), nn.ReLU(), nn.Linear(PAIR, 1)
+        )
         self.leaving_by_depth = nn.Parameter(torch.zeros(space.horizon, 1))
-        recency = torch.tensor([1.0, 0.9]) ** torch.arange(WINDOW - 1, -1, -1).unsqueeze(1)
-        self.register_buffer("recency", recency, persistent=False)
-        self.register_buffer("rewards", torch.tensor(list(space.log.rewards.values())), persistent=False)
+        lag, age = torch.arange(COUNTS).unsqueeze(1), torch.arange(max(BURST_AGES))
+        add_constants(
+            self,
+            recency=torch.tensor([1.0, 0.9]) ** torch.arange(WINDOW - 1, -1, -1).unsqueeze(1),
+            boxes=torch.cat([(age <= lag) & (lag < age + width) for width in BURST_WIDTHS], 1).float(),
+            excess_levels=torch.tensor(EXCESS_LEVELS),
+            squash=(torch.arange(COUNTS) % FILTERS >= LAGS) * 0.2,
+            rewards=torch.tensor(list(space.log.rewards.values())),
+        )
         self.register_buffer("slot_effect", torch.ones(space.log.page_size))
 
     def step(self, state: State, index: Tensor, rows: Rows) -> State:
@@ -91,29 +109,42 @@ class ResponseModel(nn.Module):
     def encode(self, index: Tensor, rows: Rows) -> State:
         return self.step(self.encoder.empty(len(index)), index, rows)
 
+    def _bursts(self, counts: Tensor) -> Tensor:
+        """Whether any one category lately got at least so many clicks within so many pages.
+
+        Satiety often sets in at a threshold, which a network learns too slowly from raw counts when the
+        log rarely crosses it.
+        """
+        peaks = (counts @ self.boxes).amax(1).reshape(-1, len(BURST_WIDTHS), max(BURST_AGES))
+        peaks = torch.cat([peaks[:, :, :age].amax(2) for age in BURST_AGES], 1)
+        levels = torch.arange(2, BURST_LEVELS + 2, device=counts.device)
+        return (peaks.unsqueeze(2) > levels - 0.5).float().flatten(1)
+
     def summarise(self, state: State) -> Summary:
-        by_group = state.counts.reshape(-1, FILTERS, self.space.groups, 2)
-        counts = _compress(by_group).transpose(1, 2).flatten(2)
+        raw = state.counts.reshape(-1, self.space.groups, COUNTS)
+        counts = raw / (1 + self.squash * raw)  # single pages stay linear, so their sums are easy to learn
         depth = state.depth.clamp(max=self.space.horizon).unsqueeze(1)
-        totals = by_group.sum(2).log1p().flatten(1)
-        totals = torch.cat([totals, depth.log1p() / 2, depth / self.space.horizon], 1)
+        totals = torch.cat([raw.sum(1).log1p(), depth.log1p() / 2, depth / self.space.horizon], 1)
         groups = self.group_out(
             (self.group_in(counts) + self.group_totals(totals).unsqueeze(1)).relu()
         ).relu()
+        excess = (raw[:, :, LAGS : LAGS + 1] - self.excess_levels).relu().sum(1)
+        totals = torch.cat([totals, excess, self._bursts(raw)], 1)
 
-        vectors, habits = state.traces.split([2 * WIDTH, self.encoder.habits], 2)
+        vectors, habits, mood = state.traces.split([2 * WIDTH, self.encoder.habits, 1], 2)
         seen = habits[:, :, : -self.kinds].reshape(-1, len(TRACE_RATES), self.space.surfaces, 2).sum(2)
         tastes = vectors.reshape(-1, 2 * len(TRACE_RATES), WIDTH) / (1 + seen).flatten(1).unsqueeze(2)
-        parts = [groups.amax(1), groups.mean(1), totals, tastes.flatten(1), habits[:, -1].log1p()]
+        pooled = torch.cat([groups.max(1)[0], groups.mean(1)], 1)
+        parts = [pooled, totals, tastes.flatten(1), habits[:, -1].log1p()]
         user = self.user_in(torch.cat(parts, 1)).relu()
-        return Summary(user, (tastes * self.taste_mix).sum(1), groups, counts, totals)
+        return Summary(user, (tastes * self.taste_mix).sum(1), groups, pooled, counts, totals, mood[..., 0])
 
     def view(self, state: State, summary: Summary, context: Context) -> View:
         # Clamping keeps a request's gap, and so its "new session" flag, within what the log showed.
         gap = (context.time - state.time).float().clamp(*self.space.gap_range_ms)
         known = (state.depth > 0).float()
         surface = context.scenario * (context.scenario < self.space.surfaces)
-        here = state.traces[:, -1, 2 * WIDTH : -self.kinds]
+        here = state.traces[:, -1, 2 * WIDTH :]
         here = here.gather(1, torch.stack([2 * surface, 2 * surface + 1], 1))
         pause = [((gap + 1) / (self.space.pace_ms + 1)).log() / 4, (gap > self.encoder.session_gap).float()]
         request = torch.cat([torch.stack(pause, 1) * known.unsqueeze(1), here.log1p()], 1) @ self.request
@@ -122,7 +153,8 @@ class ResponseModel(nn.Module):
         queries, weights, level = (
             self.queries(user).reshape(-1, 2, WIDTH + GROUP + 1).split([WIDTH, GROUP, 1], 2)
         )
-        group_logits = weights @ summary.groups.transpose(1, 2) + level
+        group_logits = (summary.groups @ weights.transpose(1, 2)).transpose(1, 2) + level
+        group_logits = group_logits + (summary.totals[:, -BURSTS:] @ self.burst_effect).unsqueeze(1) * 3
         return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, state.window)
 
     def look(self, state: State, context: Context) -> View:
@@ -157,7 +189,15 @@ class ResponseModel(nn.Module):
         who = torch.arange(view.user.shape[0], device=slot.device).unsqueeze(1)
         return self.logits(view, who, items, slot)[0][:, :, 0].softmax(-1)
 
-    def leave_logits(self, user: Tensor, depth: Tensor) -> Tensor:
+    def restlessness(self, summary: Summary) -> Tensor:
+        """How far the state moves the logit of leaving; bounded, since rollouts go beyond the logged states."""
+        # Items reach it through one number each, mood: departures are too few to fit whole vectors to.
+        counted = torch.cat([summary.pooled, summary.totals[:, :-BURSTS]], 1)
+        shift: Tensor = self.leaving(counted) - summary.mood @ self.mood_effect
+        shift = shift + counted[:, -len(EXCESS_LEVELS) :] @ self.excess_effect
+        return MAX_RESTLESSNESS * (shift[:, 0] / MAX_RESTLESSNESS).tanh()
+
+    def leave_logits(self, summary: Summary, depth: Tensor) -> Tensor:
         """Of leaving after a session's page number `depth` (from 0), given the summary that follows it."""
         by_depth = lookup(self.leaving_by_depth, depth.clamp(max=self.space.horizon - 1))
-        return (by_depth + self.leaving(user))[:, 0]  # type: ignore[no-any-return]
+        return by_depth[:, 0] + self.restlessness(summary)

@@ -46,3 +46,9 @@ def lookup(table: Tensor, index: Tensor) -> Tensor:
 
 def one_hot(index: Tensor, size: int) -> Tensor:
     return lookup(torch.eye(size, device=index.device), index)
+
+
+def add_constants(module: torch.nn.Module, **constants: Tensor) -> None:
+    """Tensors that follow a module to its device, and are not saved with it."""
+    for name, value in constants.items():
+        module.register_buffer(name, value, persistent=False)

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.model.features import WIDTH, Items
-from slatewise.components.model.runtime import lookup, one_hot
+from slatewise.components.model.runtime import add_constants, lookup, one_hot
 from slatewise.components.model.space import MAX_SLOTS, Space
 
 LAGS = 10  # pages counted one by one
 COUNT_RATES = (0.7, 0.9, 0.97, 0.995)
-TRACE_RATES = (0.0, 0.8, 0.98)
+TRACE_RATES = (0.0, 0.7, 0.98)
 FILTERS = LAGS + len(COUNT_RATES)
 WINDOW = 128  # rows remembered one by one
 
@@ -31,8 +31,8 @@ class Rows(NamedTuple):
 
 
 class State(NamedTuple):
-    counts: Tensor  # [B, FILTERS, 2 * groups] rewarded and other rows, by category
-    traces: Tensor  # [B, rates, D] item vectors, scenarios and feedback kinds
+    counts: Tensor  # [B, 2 * groups, FILTERS] rewarded and other rows, by category
+    traces: Tensor  # [B, rates, D] item vectors, scenarios, feedback kinds and mood
     window: Tensor  # [B, WINDOW] item indices, oldest first: positive if rewarded, else negative; 0 if none
     depth: Tensor  # [B] pages since the last pause longer than the session gap
     time: Tensor  # [B] of the last page
@@ -42,6 +42,9 @@ class Encoder(nn.Module):
     rewarded: Tensor
     count_rates: Tensor
     trace_rates: Tensor
+    filter_rates: Tensor
+    shifts: Tensor  # [FILTERS, FILTERS] the pages that move one lag's count to another, or -1
+    decaying: Tensor  # [FILTERS, FILTERS] the identity on the decayed counts
 
     def __init__(self, space: Space) -> None:
         super().__init__()
@@ -49,16 +52,23 @@ class Encoder(nn.Module):
         self.session_gap = space.log.session_gap_ms
         self.habits = 2 * self.surfaces + self.kinds
         self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # how much a skip says, by slot
-        rewarded = torch.tensor([reward > 0 for reward in space.log.rewards.values()])
-        self.register_buffer("rewarded", rewarded, persistent=False)
-        self.register_buffer("count_rates", torch.tensor(COUNT_RATES), persistent=False)
-        self.register_buffer("trace_rates", torch.tensor(TRACE_RATES), persistent=False)
+        place = torch.arange(FILTERS)
+        lagged = place < LAGS
+        add_constants(
+            self,
+            rewarded=torch.tensor([reward > 0 for reward in space.log.rewards.values()]),
+            count_rates=torch.tensor(COUNT_RATES),
+            trace_rates=torch.tensor(TRACE_RATES),
+            filter_rates=torch.tensor((1.0,) * LAGS + COUNT_RATES),
+            shifts=torch.where(lagged & lagged.unsqueeze(1), place - place.unsqueeze(1), -1).float(),
+            decaying=torch.diag(~lagged).float(),
+        )
 
     def empty(self, size: int) -> State:
         zeros = self.count_rates.new_zeros
         return State(
-            zeros(size, FILTERS, 2 * self.groups),
-            zeros(size, len(TRACE_RATES), 2 * WIDTH + self.habits),
+            zeros(size, 2 * self.groups, FILTERS),
+            zeros(size, len(TRACE_RATES), 2 * WIDTH + self.habits + 1),
             zeros(size, WINDOW),
             zeros(size),
             zeros(size).long(),
@@ -75,6 +85,7 @@ class Encoder(nn.Module):
             items.vector * (miss * noticed),
             one_hot(2 * surface + missed, 2 * self.surfaces),
             one_hot(rows.feedback, self.kinds),
+            items.bias[..., 2:] * (1 - miss),
         ]
         return one_hot(2 * items.group + missed, 2 * self.groups), torch.cat(traces, -1)
 
@@ -88,12 +99,11 @@ class Encoder(nn.Module):
         age = (pages - 1 - rows.page).float().unsqueeze(1)  # [B, 1, H]
         elapsed, present = pages.float().unsqueeze(1), valid.float().unsqueeze(1)
         count_rates, trace_rates = self.count_rates.unsqueeze(1), self.trace_rates.unsqueeze(1)
-        lags = torch.arange(LAGS, device=age.device).float().unsqueeze(1)
         new_counts, new_traces = self._signals(items, rows)
 
-        shifted = (lags - lags.T == elapsed).float() @ state.counts[:, :LAGS]
-        counts = torch.cat([shifted, count_rates**elapsed * state.counts[:, LAGS:]], 1)
-        counts = counts + (torch.cat([(age == lags).float(), count_rates**age], 1) * present) @ new_counts
+        ageing = (self.shifts == elapsed).float() + self.decaying * self.filter_rates**elapsed
+        arrival = torch.cat([(age == self.shifts[0, :LAGS, None]).float(), count_rates**age], 1) * present
+        counts = state.counts @ ageing + new_counts.transpose(1, 2) @ arrival.transpose(1, 2)
         traces = trace_rates**elapsed * state.traces + (trace_rates**age * present) @ new_traces
 
         length = valid.long().sum(1, keepdim=True)
@@ -107,20 +117,19 @@ class Encoder(nn.Module):
     def scan(self, items: Items, rows: Rows, rank: Tensor) -> tuple[Tensor, Tensor]:
         """Counts and traces after each page. Rows are flat; `rank` counts each user's pages from 0."""
 
-        def earlier(values: Tensor, by: int) -> Tensor:
-            source = (torch.arange(len(rank), device=rank.device) - by).clamp(min=0)
-            return values.index_select(0, source) * (rank >= by).view(-1, 1, 1)
-
         def decayed(values: Tensor, rates: Tensor) -> Tensor:
-            total = values.expand(-1, len(rates), -1)
-            for power in range(longest.bit_length()):
-                total = torch.addcmul(total, rates.unsqueeze(1) ** (2**power), earlier(total, 2**power))
+            total = values.unsqueeze(1).expand(-1, len(rates), -1)
+            for reach in (2**power for power in range(longest.bit_length())):
+                share = rates.unsqueeze(1) ** reach * (rank >= reach).view(-1, 1, 1)
+                total = torch.addcmul(total, share, total.roll(reach, 0))
             return total
 
-        longest = int(rank.max())
+        longest, lags = int(rank.max()), torch.arange(LAGS, device=rank.device)
         counts, traces = (
-            signal.new_zeros(len(rank), signal.shape[1]).index_add(0, rows.page, signal).unsqueeze(1)
+            signal.new_zeros(len(rank) + 1, signal.shape[1]).index_add(0, rows.page + 1, signal)
             for signal in self._signals(items, rows)
         )
-        lagged = [earlier(counts, lag) for lag in range(LAGS)]
-        return torch.cat([*lagged, decayed(counts, self.count_rates)], 1), decayed(traces, self.trace_rates)
+        own = torch.arange(1, len(rank) + 1, device=rank.device).unsqueeze(1)
+        lagged = lookup(counts, (own - lags) * (rank.unsqueeze(1) >= lags))
+        counts = torch.cat([lagged, decayed(counts[1:], self.count_rates)], 1).transpose(1, 2).contiguous()
+        return counts, decayed(traces[1:], self.trace_rates)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -23,6 +24,28 @@ def save_weights(module: nn.Module, path: Path, metadata: dict[str, str] | None 
     draft.replace(path)
 
 
+def _item_records(log: Log) -> NDArray[np.float64]:
+    """Each item's click rate and reward per click among training users, shrunk and standardised.
+
+    Clickbait shows in these long before its own effect on leaving can be measured.
+    """
+    data, rows = log.data, log.training_rows()
+    reward = np.array(list(data.spec.rewards.values()))[data.row_feedback[rows]].clip(0)
+    shown, clicks, earned = (
+        np.bincount(data.row_item[rows], weights, len(data.item_ids))
+        for weights in (None, reward > 0, reward)
+    )
+    ratios = [
+        np.log(
+            (top + 10 * (top.sum() + 1) / (clicks.sum() + 1))
+            / (bottom + 10 * (bottom.sum() + 1) / (clicks.sum() + 1))
+        )
+        for top, bottom in ((clicks, shown), (earned, clicks))
+    ]
+    records: NDArray[np.float64] = np.stack(ratios, 1)
+    return (records - records[0]) / records.std(0).clip(0.01)  # type: ignore[no-any-return]
+
+
 def build_model(log: Log) -> ResponseModel:
     model, data = ResponseModel(log.space).to(log.device), log.data
     items = model.items
@@ -30,6 +53,7 @@ def build_model(log: Log) -> ResponseModel:
     items.text.copy_(log.tensor(data.item_text))
     items.numbers.copy_(log.tensor(data.item_numbers))
     items.available.copy_(log.tensor(np.stack([data.item_from, data.item_until], 1)))
+    items.record.copy_(log.tensor(_item_records(log)))
     items.features.measure(items.numbers)
     model.context.measure(log.tensor(data.page_numbers[:: 1 + len(data.page_time) // 100_000]))
     return model

@@ -84,7 +84,7 @@ class Environment:
 
         state = model.encoder.advance(sessions.state, items, rows)
         summary = model.summarise(state)
-        leave = torch.where(filled[:, 0], model.leave_logits(summary.user, sessions.depth).sigmoid(), 1)
+        leave = torch.where(filled[:, 0], model.leave_logits(summary, sessions.depth).sigmoid(), 1)
         stay = (1 - leave) * (sessions.depth + 1 < space.horizon)
         allowed = sessions.allowed
         if space.log.repeats != "allow":

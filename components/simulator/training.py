@@ -18,7 +18,7 @@ CATCH_UP = 0.2  # of the steps, taken again with the newest rows included
 
 
 def _report(fit: Fit, log: Log, newest: Batches) -> SimulatorReport:
-    _, probs, rewarded = predict(fit.model, newest)
+    _, probs, rewarded, _ = predict(fit.model, newest)
     return SimulatorReport(
         auc=metrics.auc(probs, rewarded),
         log_loss=float(metrics.log_losses(probs, rewarded).mean()),

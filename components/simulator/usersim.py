@@ -16,6 +16,7 @@ from slatewise.components.model.runtime import take
 REAL, FAKE = 0, 1
 LAMBDA, ALPHA, BETA = 0.3, 0.7, 0.7
 PRETRAINING = 0.3  # the share of training that uses the supervised losses alone
+GAME_WEIGHT = 0.03  # of the discriminator's unsupervised loss; at 1 it wrecks the feedback predictions
 GENERATED = 256  # rows of a batch that get a generated twin
 
 
@@ -65,4 +66,4 @@ class Adversary:
         self.optimizer.step()
 
         unsupervised, supervised = discriminator_losses(logits, batch.feedback, twins, fake)
-        return (adversarial * unsupervised + ALPHA * supervised) / ALPHA
+        return (adversarial * GAME_WEIGHT * unsupervised + ALPHA * supervised) / ALPHA

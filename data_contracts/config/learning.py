@@ -28,8 +28,10 @@ class Guardrails(Schema):
 class GateSettings(Schema):
     """How much evidence a promotion needs."""
 
-    pages: int = Field(default=20_000, ge=16, description="Simulated pages per policy and judge.")
-    max_unsupported: float = Field(default=0.4, ge=0, le=1, description="Share of slots not covered by the log.")
+    pages: int = Field(default=12_000, ge=16, description="Simulated pages per policy and judge.")
+    max_unsupported: float = Field(
+        default=0.2, ge=0, le=1, description="Share of slots not covered by the log."
+    )
     guardrails: Guardrails = Guardrails()
 
 
