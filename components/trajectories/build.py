@@ -156,6 +156,7 @@ def _write_part(arrays: ArrayFolder, rows: pl.DataFrame, part: Part, context: Fe
         user_split=part.user_split,
         row_item=np.asarray(rows["item"], np.int32),
         row_feedback=np.asarray(rows["feedback"], np.int8),
+        row_early_feedback=np.asarray(rows["feedback"], np.int8),
         row_slot=np.asarray(rows["slot"], np.int16),
         row_origin=np.asarray(rows["origin"], np.int8),
         row_is_ad=np.asarray(rows["is_ad"], np.bool_),

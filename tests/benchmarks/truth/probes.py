@@ -37,7 +37,8 @@ def gate_probes(summary, config, champion, folder):
 
     def spoil(name, out, progress):
         log = Trajectories.load(trajectories)
-        replace(log, row_feedback=WEAK[name](log.row_feedback, np.random.default_rng(config.seed))).save(out)
+        spoilt = WEAK[name](log.row_feedback, np.random.default_rng(config.seed))
+        replace(log, row_feedback=spoilt, row_early_feedback=spoilt).save(out)
 
     plans = {
         name: training(
