@@ -50,7 +50,7 @@ class LearnerSettings(Schema):
 
 
 class Agent(nn.Module):
-    """Subclasses define `act`, and `loss` if they learn from rollouts. `base` is the frozen `myopic` model."""
+    """Define `act`, and `loss` to learn from rollouts. `base` is `myopic`'s frozen model."""
 
     Settings: ClassVar[type[Schema]]
     prioritised: ClassVar[bool] = False  # replay segments in proportion to their errors

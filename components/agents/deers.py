@@ -43,7 +43,7 @@ def histories(window: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def competitors(category: Tensor, feedback: Tensor, valid: Tensor) -> Tensor:
-    """For events [B, L], the nearest one of the same category with other feedback (the earlier of two), or -1."""
+    """For events [B, L], the nearest of the same category with other feedback, or -1. Ties go earlier."""
     place = torch.arange(category.shape[1], device=category.device)
     distance = 2 * (place - place.unsqueeze(1)).abs() + (place > place.unsqueeze(1))
     rivals = (category.unsqueeze(2) == category.unsqueeze(1)) & (
@@ -108,7 +108,7 @@ class Deers(Agent):
             combine(lambda field: field.flatten(0, 1), take(segment.choice, (slice(None), pages)))
             for pages in (slice(-1), slice(1, None))
         )
-        index = now.items.index.gather(1, segment.picks.flatten(0, 1)).view(shape[0], -1)
+        index = now.items.id.gather(1, segment.picks.flatten(0, 1)).view(shape[0], -1)
         feedback = segment.feedback.flatten(1)
         rival = competitors(base.items.categories[index, 0], feedback, segment.filled.flatten(1))
         with torch.no_grad():

@@ -92,7 +92,7 @@ def rank(agent: Agent, state: State, context: Context, offer: Offer, size: int) 
     return scores.topk(size)[1]
 
 
-@torch.jit.script_if_tracing
+@torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
 def explore(ranked: Tensor, allowed: Tensor, share: Tensor, random: Tensor) -> tuple[Tensor, Tensor]:
     """Give each slot, with chance `share`, to a uniformly drawn item; returns places and their propensities.
 

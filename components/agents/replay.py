@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from slatewise.components.agents.agent import Segment
-from slatewise.components.model.runtime import combine
+from slatewise.components.model.runtime import combine, join
 
 
 class Replay:
     def __init__(self, segments: list[Segment], prioritised: bool) -> None:
-        self.segments = combine(lambda *fields: torch.cat(fields), *segments)
+        self.segments = join(segments)
         self.prioritised = prioritised
         self.priorities = torch.ones_like(self.segments.weight[:, 0])
 

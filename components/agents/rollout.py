@@ -1,6 +1,6 @@
 """Segments of sessions for an agent to learn from: simulated, or replayed from the log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ SEGMENT = 8  # pages
 SHUNNED = -1e3
 
 
-def _segment(choices: list[Choice], pages: list[tuple[Tensor, ...]]) -> Segment:
+def _segment(choices: list[Choice], pages: Sequence[tuple[Tensor, ...]]) -> Segment:
     stacked = combine(lambda *fields: torch.stack(fields, 1), *choices)
     return Segment(stacked, *(torch.stack(fields, 1) for fields in zip(*pages, strict=True)))
 
@@ -56,7 +56,7 @@ class Player:
             for _ in range(self.length):
                 picks = agent.act(_shun(choice, explore) if explore else choice)
                 filled = choice.penalty.gather(1, picks) > BARRED
-                page, weight = choice.items.index.gather(1, picks) * filled, sessions.weight
+                page, weight = choice.items.id.gather(1, picks) * filled, sessions.weight
                 sessions, outcome = world.step(sessions, page)
                 reward = outcome.probs @ base.rewards
                 if explore:
@@ -94,9 +94,10 @@ class Player:
             picks = torch.arange(count - agent.size, count, device=log.device).expand_as(index)
             ending = log.data.page_ending[pages]
             stay, leave = (log.tensor(ending == end).float() for end in (Ending.STAYED, Ending.LEFT))
-            reward = base.rewards[rows.feedback] * filled
+            feedback = log.tensor(log.data.row_feedback[log.page_rows(pages, agent.size)])
+            reward = base.rewards[feedback] * filled
             counted = weight * (stay + leave) * log.tensor(log.shown[pages])
-            steps.append((picks, filled, rows.feedback, reward, stay, leave, counted))
+            steps.append((picks, filled, feedback, reward, stay, leave, counted))
             state, weight = base.step(state, index, rows), weight * stay
             pages = np.minimum(pages + (ending == Ending.STAYED), len(log.shown) - 1)
         return _segment(choices, steps[:-1])

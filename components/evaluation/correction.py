@@ -54,7 +54,7 @@ def correct(played: Played, held_out: HeldOut, logged_share: Tensor, leave_rewar
     favour = (share / logged_share.clamp(min=1e-9) + 0.1).log()
 
     def describe(slots: Slots) -> Tensor:
-        return torch.cat([slots.features, favour[slots.index].unsqueeze(1)], 1)
+        return torch.cat([slots.features, favour[slots.item].unsqueeze(1)], 1)
 
     torch.manual_seed(0)
     our_odds, logged_odds = _log_odds(describe(ours), ours.weight, describe(logged))

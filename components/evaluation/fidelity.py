@@ -57,8 +57,8 @@ def check_fidelity(
         Check(
             name="items matter",
             passed=strength >= MIN_INSIGHT,
-            detail=f"Knowing which item was shown improves held-out predictions by {strength:.1f} standard errors "
-            f"(needed: {MIN_INSIGHT}).",
+            detail=f"Knowing which item was shown improves held-out predictions by {strength:.1f} "
+            f"standard errors (needed: {MIN_INSIGHT}).",
         ),
         Check(
             name="calibration",

@@ -38,6 +38,7 @@ from slatewise.data_contracts.trajectories import Split
 JUDGES: tuple[Role, ...] = ("judge", "select")  # never the simulator that agents trained against
 MIN_EFFECTIVE_ROWS = 30
 MIN_USERS = 20
+REMEDY = "Logging traffic with some slots filled at random, or from this policy, would settle it."
 
 
 class Gate:
@@ -72,37 +73,32 @@ class Gate:
 
     def ranked(self, replayed: Replayed) -> Ranking | None:
         rewarded = replayed.reward > 0
-        return (
-            ranking(replayed.rank[rewarded], replayed.user[rewarded], self.replay.cutoff)
-            if rewarded.any()
-            else None
-        )
+        if not rewarded.any():
+            return None
+        return ranking(replayed.rank[rewarded], replayed.user[rewarded], self.replay.cutoff)
 
     def too_few_users(self) -> list[str]:
         if self.held_out_users >= MIN_USERS:
             return []
-        return [
-            f"Only {self.held_out_users} users are held out for the gate. About 200 users in all would settle it."
-        ]
+        return [f"Only {self.held_out_users} users are held out. About 200 users in all would settle it."]
 
     def doubts(
         self, policy: Valuation, incumbent: Valuation, replayed: Replayed, check: OffPolicy
     ) -> Iterator[str]:
-        yield from self.too_few_users()
-        remedy = "Logging traffic with some slots filled at random, or from this policy, would settle it."
+        """Why the log may not bear out the simulator on this policy."""
         covered = policy.value - abs(policy.value) * policy.unsupported
         if policy.unsupported > self.settings.max_unsupported and covered <= incumbent.value:
-            yield f"The log hardly covers {policy.unsupported:.0%} of its choices, and its gain rests on them. {remedy}"
+            yield f"The log hardly covers {policy.unsupported:.0%} of its choices."
         if policy.effective_rows < MIN_EFFECTIVE_ROWS:
-            yield f"Only about {policy.effective_rows:.0f} held-out rows resemble its choices. {remedy}"
+            yield f"Only about {policy.effective_rows:.0f} held-out rows resemble its choices."
         predicted = float(replayed.predicted_target.mean())
         if (
             check.effective_samples >= MIN_EFFECTIVE_ROWS
             and check.doubly_robust.high < predicted - abs(predicted) / 4
         ):
             yield (
-                f"Held-out logs put its reward per slot at {check.doubly_robust.value:.3g}, where the simulator "
-                f"says {predicted:.3g}. {remedy}"
+                f"Held-out logs put its reward per slot at {check.doubly_robust.value:.3g}, where the "
+                f"simulator says {predicted:.3g}."
             )
 
     def by_return(
@@ -111,16 +107,16 @@ class Gate:
         baselines = {"logging": self.value(None)} | ({"champion": self.value(champion)} if champion else {})
         logging, incumbent = baselines["logging"], baselines.get("champion", baselines["logging"])
         fidelity = check_fidelity(self.judges, logging.played, logging.users, self.real)
-        limits, assessments = self.settings.guardrails, []
+        limits = self.settings.guardrails
+        assessments: list[Assessment] = []
         for name, bundle in sorted(bundles.items(), key=lambda entry: entry[0] != "myopic"):
             progress(len(assessments) + 1, len(bundles) + 1)
             policy, replayed = self.value(bundle), self.replay.run(bundle)
             lift, check = valuation.lift(policy, incumbent, len(bundles)), one_step(replayed)
             guardrails = check_sessions(policy, incumbent, self.names, self.starts, limits)
             guardrails.append(check_latency(bundle, self.judges[0], self.names, self.starts, limits))
-            verdict, reason = decide(
-                lift, fidelity, list(self.doubts(policy, incumbent, replayed, check)), guardrails
-            )
+            doubts = [f"{doubt} {REMEDY}" for doubt in self.doubts(policy, incumbent, replayed, check)]
+            verdict, reason = decide(lift, fidelity, self.too_few_users() + doubts, guardrails)
             assessments.append(
                 Assessment(
                     name=name,
@@ -155,7 +151,7 @@ class Gate:
     def by_ranking(
         self, bundles: dict[str, Bundle], champion: Bundle | None, progress: Progress
     ) -> GateReport:
-        """A log of positives shows no real skips, so simulated returns mean nothing: rank the next item instead."""
+        """A log of positives shows no real skips, so returns cannot be simulated: rank the next item."""
 
         def ndcg(replayed: Replayed) -> Estimate:
             gain = clustered_mean(discounted_gain(replayed.rank, self.replay.cutoff), replayed.user)
@@ -163,7 +159,8 @@ class Gate:
 
         baselines = {"popularity": ndcg(self.replay.run(None))}
         baselines |= {"champion": ndcg(self.replay.run(champion))} if champion else {}
-        incumbent, assessments = "champion" if champion else "popularity", []
+        incumbent = "champion" if champion else "popularity"
+        assessments: list[Assessment] = []
         for name, bundle in bundles.items():
             progress(len(assessments) + 1, len(bundles) + 1)
             replayed = self.replay.run(bundle)

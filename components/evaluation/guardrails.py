@@ -42,7 +42,8 @@ def _scenarios(policy: Valuation, incumbent: Valuation, scenarios: np.ndarray, l
         size = abs(incumbent.returns[here].mean())
         if widened(gain.value, gain.standard_error, len(names)).high < -limit * size:
             where = f"Sessions that start in {name!r}" if name else "Sessions"
-            detail = f"{where} earn {-gain.value / max(size, 1e-9):.0%} less than the incumbent's (limit: {limit:.0%})."
+            loss = -gain.value / max(size, 1e-9)
+            detail = f"{where} earn {loss:.0%} less than the incumbent's (limit: {limit:.0%})."
             return Check(name="scenarios", passed=False, detail=detail)
     return Check(name="scenarios", passed=True, detail=f"No scenario is clearly more than {limit:.0%} worse.")
 
@@ -66,7 +67,8 @@ def check_sessions(
         Check(
             name="session length",
             passed=length >= limits.min_session_length,
-            detail=f"Sessions last {length:.0%} as long as the incumbent's (needed: {limits.min_session_length:.0%}).",
+            detail=f"Sessions last {length:.0%} as long as the incumbent's "
+            f"(needed: {limits.min_session_length:.0%}).",
         ),
         Check(
             name="ad load",

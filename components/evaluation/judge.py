@@ -11,7 +11,7 @@ from slatewise.components.evaluation.driver import Driver, Names
 from slatewise.components.model.batches import Batches
 from slatewise.components.model.log import Index
 from slatewise.components.model.response import View
-from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.runtime import join, take
 from slatewise.components.serving.runtime import Bundle
 from slatewise.components.simulator.environment import NO, Environment, thin
 from slatewise.data_contracts.trajectories import Ending, Split
@@ -24,7 +24,7 @@ RARE = np.log(0.05)  # shown this much less often than chance, an item is as goo
 class Slots(NamedTuple):
     """Shown items, each with a few numbers that say what kind of showing it was."""
 
-    index: Tensor
+    item: Tensor
     features: Tensor  # [N, F]; the first is the log of the logging policy's chance over a uniform one
     weight: Tensor
 
@@ -49,9 +49,7 @@ class HeldOut(NamedTuple):
     stay_variance: Tensor  # of staying, likewise shared
     rewarded: Tensor
     click: Tensor  # the predicted chance of rewarded feedback
-    insight: (
-        Tensor  # log-likelihood gained by knowing the real item, against one that the logger might have shown
-    )
+    insight: Tensor  # log-likelihood gained by knowing the item, over one the logger might have shown
 
 
 class Judge:
@@ -83,7 +81,7 @@ class Judge:
         batches, parts = Batches(log, log.shown & (log.page_split == Split.GATE)), []
         for runs in batches.plan(np.random.default_rng(0), cost=4000)[:HELD_OUT_BATCHES]:
             batch = batches.load(model, runs)
-            who, index = batch.who, batch.items.index
+            who, index = batch.who, batch.items.id
             allowed = model.items.eligible(world.offered, log.tensor(log.data.page_time[batch.pages]))
             depth = log.tensor(log.session_depth[batch.pages])
             features = self._features(batch.view, allowed, depth, who, index, batch.slot)
@@ -109,7 +107,7 @@ class Judge:
                     (real - other).gather(1, batch.feedback.unsqueeze(1))[:, 0],
                 )
             )
-        return combine(lambda *fields: torch.cat(fields), *parts)
+        return join(parts)
 
     def play(self, bundle: Bundle | None, names: Names, starts: Index, seed: int) -> Played:
         """Sessions from these logged starts under the bundle or, without one, the imitated logging policy."""
@@ -117,7 +115,8 @@ class Judge:
         sessions = world.start(starts)
         driver = Driver(bundle, names, world.offered, starts) if bundle else None
         returns, pages = torch.zeros(len(starts)), torch.zeros(len(starts))
-        exposure, by_page, slots = torch.zeros(len(names.items)), [], []
+        exposure, slots = torch.zeros(len(names.items)), []
+        by_page: list[float] = []
         while len(sessions.weight):
             number, weight = sessions.number, sessions.weight
             if driver:
@@ -140,5 +139,5 @@ class Judge:
             sessions, kept = thin(sessions, 0.2)
             if driver:
                 driver.tell(page, outcome.rows, kept)
-        arrays = (values.double().numpy() for values in (returns, pages))
-        return Played(*arrays, by_page, exposure.double().numpy(), combine(lambda *f: torch.cat(f), *slots))
+        earned, lengths, shown = (values.double().numpy() for values in (returns, pages, exposure))
+        return Played(earned, lengths, by_page, shown, join(slots))

@@ -10,7 +10,7 @@ from torch import Tensor
 from slatewise.components.evaluation.driver import Driver, Names
 from slatewise.components.evaluation.estimators import off_policy
 from slatewise.components.evaluation.judge import Judge
-from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.runtime import join, take
 from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.results import OffPolicy
 from slatewise.data_contracts.trajectories import Split
@@ -45,9 +45,9 @@ class Replay:
         kept = kept[np.argsort(log.data.page_time[starts[kept]], kind="stable")]
         self.starts, self.ends = starts[kept], ends[kept]
         self.cutoff = max(10, log.space.log.page_size)
-        trained = np.repeat(log.page_split == Split.TRAIN, np.diff(log.data.page_offsets))
-        rewarded = judge.model.encoder.rewarded.numpy()[log.data.row_feedback]
-        self.popularity = log.tensor(np.bincount(log.data.row_item, trained & rewarded, len(names.items)))
+        trained = log.training_rows()
+        rewarded = judge.model.encoder.rewarded.numpy()[log.data.row_feedback[trained]]
+        self.popularity = log.tensor(np.bincount(log.data.row_item[trained], rewarded, len(names.items)))
 
     def _walk(self, bundle: Bundle | None) -> Iterator[Replayed]:
         log, model, world = self.log, self.judge.model, self.judge.world
@@ -65,13 +65,13 @@ class Replay:
             index, rows = log.page(pages, size)
             view, slot = model.look(state, context), rows.slot.clamp(max=self.cutoff - 1)
             target, found = listed.gather(1, slot), index.unsqueeze(2) == listed.unsqueeze(1)
-            places = (log.history_offsets[pages, None] + np.arange(size)).clip(max=len(log.history_rows) - 1)
+            logged = log.page_rows(pages, size)
             entries = Replayed(
                 log.tensor(log.page_user[pages]).unsqueeze(1).expand_as(index),
-                model.rewards[rows.feedback],
+                model.rewards[log.tensor(log.data.row_feedback[logged])],
                 torch.where(found.any(2), found.float().argmax(2), self.cutoff),
                 target == index,
-                log.tensor(log.data.row_propensity[log.history_rows[places]]),
+                log.tensor(log.data.row_propensity[logged]),
                 self.judge.exposure_logits(view, allowed).gather(1, world.places[index]).exp(),
                 *(
                     model.feedback_probs(view, model.items(shown), slot) @ model.rewards
@@ -100,7 +100,7 @@ class Replay:
 
     def run(self, bundle: Bundle | None) -> Replayed:
         """Replay a bundle or, without one, the items that training users rewarded most."""
-        return combine(lambda *fields: torch.cat(fields), *self._walk(bundle))
+        return join(self._walk(bundle))
 
 
 def one_step(replayed: Replayed) -> OffPolicy:

@@ -21,12 +21,12 @@ def decide(
             f"The simulator failed its own checks, so it can promote nothing. {unfaithful[0]} "
             "More logged sessions, with some slots filled at random, would settle it."
         )
+    if doubts:
+        return "inconclusive", doubts[0]
     if lift.high < 0:
         return "fail", f"It earns less than the incumbent: {span}."
     if broken := [check for check in guardrails if not check.passed]:
         return "fail", f"It breaks the {broken[0].name} guardrail. {broken[0].detail}"
-    if doubts:
-        return "inconclusive", doubts[0]
     if lift.low > 0:
         return "pass", f"It earns more than the incumbent: {span}."
     return "inconclusive", f"It cannot be told from the incumbent: {span}. {_more_data(lift)}"

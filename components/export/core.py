@@ -79,7 +79,7 @@ class Core(nn.Module):
         return state, code[:, :1] * 0 if self.space.log.repeats == "allow" else code
 
     def _offer(self, given: Coded, barred: Tensor) -> tuple[Offer, Tensor]:
-        """The request's candidates or, where it has none, the catalogue as one row that all requests share."""
+        """The requests' candidates or, with none, the catalogue as one row that they all share."""
         batch, width = given.time.shape[0], given.candidate_item.shape[1]
         named = torch.as_tensor(width).clamp(max=1)
         lists = 1 + (given.candidate_item.shape[0] - 1) * named

@@ -11,7 +11,7 @@ from torch import Tensor
 from slatewise.components.model.features import Items
 from slatewise.components.model.log import Index, Log, spans
 from slatewise.components.model.response import ResponseModel, Summary, View
-from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.runtime import combine, join, take
 from slatewise.components.model.state import WINDOW, State
 
 RUN = 256  # pages of one user learned from at a time, after as many again for context
@@ -52,7 +52,7 @@ class Batches:
         self.costs = self.ends - self.starts + ROW_COST * rows
         self.rows = int(np.diff(log.target_offsets)[pages].sum())
         rewarded = np.array([reward > 0 for reward in log.data.spec.rewards.values()])
-        signed = log.data.row_item * np.where(rewarded[log.data.row_feedback], 1, -1)
+        signed = log.data.row_item * np.where(rewarded[log.data.row_early_feedback], 1, -1)
         signed = np.concatenate([np.zeros(WINDOW), signed[log.history_rows]])
         self.windows = log.tensor(signed).unfold(0, WINDOW, 1)
 
@@ -84,7 +84,7 @@ class Batches:
         window = self.windows[log.tensor(ends)] * (torch.arange(WINDOW, 0, -1, device=log.device) <= length)
         depth = log.tensor(log.pause_depth[pages] + 1.0)
         after = State(counts, traces, window, depth, log.tensor(data.page_time[pages]))
-        states = combine(lambda *parts: torch.cat(parts), model.encoder.empty(1), after)
+        states = join([model.encoder.empty(1), after])
         summary = model.summarise(states)
 
         back = chosen - log.known_until[chosen]

@@ -64,7 +64,7 @@ class FeatureEncoder(nn.Module):
 class Items(NamedTuple):
     """Items of any leading shape."""
 
-    index: Tensor  # 0 if unknown
+    id: Tensor  # the index in the catalogue; 0 if unknown
     group: Tensor  # the main category's count channel
     vector: Tensor  # [..., WIDTH]
     bias: Tensor  # [..., BIASES] toward being clicked, being shown by the logging policy, and satisfying
@@ -101,7 +101,7 @@ class ItemEncoder(nn.Module):
         described = described + self.features(self.text[index], self.numbers[index])
         mood = self.mood(self.record[index])
         described = described + nn.functional.pad(mood, (WIDTH + BIASES - 1, 0))
-        return described * (index > 0).unsqueeze(1)
+        return torch.where((index > 0).unsqueeze(1), described, 0)
 
     def freeze(self) -> None:
         """Compute every item's vector once, when the weights will no longer change."""

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -55,9 +55,8 @@ def _leave_losses(model: ResponseModel, log: Log, batch: Batch) -> Tensor:
     """By page. A page that the log's end cut off says nothing of leaving."""
     ending = log.tensor(log.data.page_ending[batch.pages])
     logits = model.leave_logits(batch.after, log.tensor(log.session_depth[batch.pages]))
-    return binary_loss(logits, (ending == Ending.LEFT).float(), reduction="none") * (
-        ending != Ending.CENSORED
-    )
+    losses = binary_loss(logits, (ending == Ending.LEFT).float(), reduction="none")
+    return losses * (ending != Ending.CENSORED)
 
 
 @torch.no_grad()
@@ -79,7 +78,7 @@ def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> 
 
 
 class Fit:
-    """A model in training. `model` is a running average of the weights, which predicts better than any one."""
+    """A model in training. `model` is a running average of `learner`, and predicts better."""
 
     def __init__(self, log: Log, parent: Path | None, feedback_loss: FeedbackLoss = supervised_loss) -> None:
         self.log, self.feedback_loss = log, feedback_loss
@@ -93,11 +92,10 @@ class Fit:
         self.step = 0
         self.tables = [part.weight for part in self.learner.modules() if isinstance(part, Vocabulary)]
         matrices = [part.weight for part in self.learner.modules() if isinstance(part, nn.Linear)]
-        special = {id(weight) for weight in (*matrices, self.learner.leaving_by_depth)}
-        groups = [
+        special = {id(weight) for weight in matrices}
+        groups: list[dict[str, Any]] = [
             {"params": matrices, "weight_decay": WEIGHT_DECAY},
             {"params": [weight for weight in self.learner.parameters() if id(weight) not in special]},
-            {"params": [self.learner.leaving_by_depth]},
         ]
         self.optimizer = torch.optim.AdamW(groups, LEARNING_RATE, (0.9, 0.99), weight_decay=0, fused=True)
 
@@ -123,7 +121,7 @@ class Fit:
         pages = np.sort(self.rng.permutation(len(batch.pages))[:EXPOSURE_PAGES])
         sample = self.rng.choice(len(log.space.item_ids), min(EXPOSURE_ITEMS, len(log.space.item_ids)), False)
         others, view = model.items(log.tensor(sample)[None]), take(batch.view, log.tensor(pages))
-        eligible = model.items.eligible(others.index[0], log.tensor(log.data.page_time[batch.pages[pages]]))
+        eligible = model.items.eligible(others.id[0], log.tensor(log.data.page_time[batch.pages[pages]]))
         rest = model.quick_logits(view, others, 1).masked_fill(~eligible, -1e4).logsumexp(1)
         rows = torch.isin(batch.who, log.tensor(pages)).nonzero()[:, 0]
         who, items = torch.searchsorted(log.tensor(pages), batch.who[rows]), take(batch.items, rows)
@@ -166,7 +164,7 @@ class Fit:
             )
 
     def run(self, pages: NDArray[np.bool_], steps: int, progress: Progress | None = None) -> None:
-        """Learn from the training users' `pages`, and keep the weights that best predict other users' pages."""
+        """Learn from the training users' `pages`, and keep the weights that best predict other users'."""
         log = self.log
         train, check = (
             Batches(log, pages & log.shown & (log.page_split == s)) for s in (Split.TRAIN, Split.SELECT)

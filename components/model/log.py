@@ -67,7 +67,8 @@ class Log:
 
     def training_rows(self) -> Index:
         trained = np.repeat(self.page_split == Split.TRAIN, np.diff(self.target_offsets))
-        return self.target_rows[trained]
+        rows: Index = self.target_rows[trained]
+        return rows
 
     def session_starts(self, split: Split) -> Index:
         return np.flatnonzero((self.page_split == split) & (self.session_depth == 0))
@@ -77,26 +78,39 @@ class Log:
         return Context(*(self.tensor(column[pages]) for column in columns))
 
     def rows(self, rows: Index, pages: Index, numbering: Index) -> tuple[Tensor, Rows]:
-        """Item indices and rows; `numbering` is each row's page as the encoder counts them."""
+        """Item indices and rows for a history, which holds no feedback that came after the next page."""
         data = self.data
-        columns = data.row_feedback[rows], data.row_slot[rows], data.page_scenario[pages], numbering
+        columns: tuple[NDArray[np.integer], ...]
+        columns = (
+            data.row_early_feedback[rows],
+            data.row_slot[rows],
+            data.page_scenario[pages],
+            numbering,
+            data.page_time[pages],
+        )
         index = data.row_item[rows] * (numbering >= 0)
-        return self.tensor(index), Rows(*map(self.tensor, (*columns, data.page_time[pages])))
+        return self.tensor(index), Rows(*map(self.tensor, columns))
 
-    def _padded(self, source: Index, starts: Index, ends: Index, width: int) -> tuple[Tensor, Rows]:
-        place = starts[:, None] + np.arange(width)
-        rows = source[place.clip(max=len(source) - 1)]
+    def _history_rows(self, starts: Index, width: int) -> Index:
+        places = starts[:, None] + np.arange(width)
+        rows: Index = self.history_rows[places.clip(max=len(self.history_rows) - 1)]
+        return rows
+
+    def _padded(self, starts: Index, ends: Index, width: int) -> tuple[Tensor, Rows]:
+        rows, present = self._history_rows(starts, width), np.arange(width) < (ends - starts)[:, None]
         pages = np.searchsorted(self.data.page_offsets, rows, side="right") - 1
-        return self.rows(rows, pages, np.where(place < ends[:, None], pages - pages[:, :1], -1))
+        return self.rows(rows, pages, np.where(present, pages - pages[:, :1], -1))
 
     def history(self, pages: Index) -> tuple[Tensor, Rows]:
         """[B, H]: what was known of each page's user before it."""
         ends = self.history_offsets[self.known_until[pages]]
         starts = np.maximum(self.history_offsets[self.first_page[pages]], ends - MAX_HISTORY)
-        return self._padded(self.history_rows, starts, ends, max(int((ends - starts).max()), 1))
+        return self._padded(starts, ends, max(int((ends - starts).max()), 1))
 
     def page(self, pages: Index, width: int) -> tuple[Tensor, Rows]:
-        """[B, width]: the first rows of each page."""
-        return self._padded(
-            self.history_rows, self.history_offsets[pages], self.history_offsets[pages + 1], width
-        )
+        """[B, width]: the first rows of each page, as they enter the history."""
+        return self._padded(self.history_offsets[pages], self.history_offsets[pages + 1], width)
+
+    def page_rows(self, pages: Index, width: int) -> Index:
+        """The row numbers behind `page`."""
+        return self._history_rows(self.history_offsets[pages], width)

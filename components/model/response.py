@@ -19,6 +19,7 @@ BURST_WIDTHS = range(2, 7)  # pages
 BURST_AGES = (1, 3, 5)  # pages
 BURST_LEVELS = 8  # clicks
 BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
+BURST_SCALE = 3  # rare features get few steps, so each step goes further
 EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
 TOTALS = COUNTS + 2 + len(EXCESS_LEVELS) + BURSTS
 
@@ -154,7 +155,9 @@ class ResponseModel(nn.Module):
             self.queries(user).reshape(-1, 2, WIDTH + GROUP + 1).split([WIDTH, GROUP, 1], 2)
         )
         group_logits = (summary.groups @ weights.transpose(1, 2)).transpose(1, 2) + level
-        group_logits = group_logits + (summary.totals[:, -BURSTS:] @ self.burst_effect).unsqueeze(1) * 3
+        group_logits = (
+            group_logits + (summary.totals[:, -BURSTS:] @ self.burst_effect).unsqueeze(1) * BURST_SCALE
+        )
         return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, state.window)
 
     def look(self, state: State, context: Context) -> View:
@@ -176,7 +179,7 @@ class ResponseModel(nn.Module):
         quick = match.sum(-1, keepdim=True) + lookup(view.group_logits[:, 0].reshape(-1, 1), cell)
         quick = quick + items.bias[..., :1]
         window = lookup(view.window, who)
-        wanted = torch.where(items.index > 0, items.index.float(), 0.5).unsqueeze(-1)  # 0.5 matches nothing
+        wanted = torch.where(items.id > 0, items.id.float(), 0.5).unsqueeze(-1)  # 0.5 matches nothing
         repeats = [((window == sign * wanted).float() @ self.recency).clamp(max=3) for sign in (1, -1)]
         pair = torch.cat([items.vector, match, lookup(view.groups.flatten(0, 1), cell), quick, *repeats], -1)
         hidden = self.pair(pair) + lookup(self.pair_user(view.user), who)
@@ -190,7 +193,7 @@ class ResponseModel(nn.Module):
         return self.logits(view, who, items, slot)[0][:, :, 0].softmax(-1)
 
     def restlessness(self, summary: Summary) -> Tensor:
-        """How far the state moves the logit of leaving; bounded, since rollouts go beyond the logged states."""
+        """How far the state moves the logit of leaving; bounded, since rollouts go beyond the log."""
         # Items reach it through one number each, mood: departures are too few to fit whole vectors to.
         counted = torch.cat([summary.pooled, summary.totals[:, :-BURSTS]], 1)
         shift: Tensor = self.leaving(counted) - summary.mood @ self.mood_effect

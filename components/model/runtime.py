@@ -1,7 +1,7 @@
 """Devices, seeds, and records of tensors."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 import torch
@@ -33,6 +33,10 @@ def combine(function: Callable[..., Tensor], *records: Record) -> Record:
         for fields in zip(*records, strict=True)
     )
     return cast(Record, cast(Any, type(records[0]))(*values))
+
+
+def join(records: Iterable[Record]) -> Record:
+    return combine(lambda *fields: torch.cat(fields), *records)
 
 
 def take(record: Record, index: Tensor | slice | tuple[slice, ...]) -> Record:

@@ -107,7 +107,7 @@ class Encoder(nn.Module):
         traces = trace_rates**elapsed * state.traces + (trace_rates**age * present) @ new_traces
 
         length = valid.long().sum(1, keepdim=True)
-        window = torch.cat([state.window, self.signed(items.index, rows.feedback)], 1)
+        window = torch.cat([state.window, self.signed(items.id, rows.feedback)], 1)
         window = window.gather(1, length + torch.arange(WINDOW, device=age.device))
         times = torch.cat([state.time.unsqueeze(1), rows.time], 1)
         paused = valid & (rows.time - times[:, :-1] > self.session_gap)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 
 from slatewise.components.model.features import Vocabulary
 from slatewise.components.model.log import Log
@@ -15,6 +15,7 @@ from slatewise.components.model.space import Space
 
 SPACE_FILE = "space.json"
 MODEL_FILE = "model.safetensors"
+PRIOR_CLICKS = 10
 
 
 def save_weights(module: nn.Module, path: Path, metadata: dict[str, str] | None = None) -> None:
@@ -35,15 +36,14 @@ def _item_records(log: Log) -> NDArray[np.float64]:
         np.bincount(data.row_item[rows], weights, len(data.item_ids))
         for weights in (None, reward > 0, reward)
     )
-    ratios = [
-        np.log(
-            (top + 10 * (top.sum() + 1) / (clicks.sum() + 1))
-            / (bottom + 10 * (bottom.sum() + 1) / (clicks.sum() + 1))
-        )
-        for top, bottom in ((clicks, shown), (earned, clicks))
-    ]
-    records: NDArray[np.float64] = np.stack(ratios, 1)
-    return (records - records[0]) / records.std(0).clip(0.01)  # type: ignore[no-any-return]
+    rate, worth = (clicks.sum() + 1) / (shown.sum() + 1), (earned.sum() + 1) / (clicks.sum() + 1)
+    ratios = (
+        (clicks + PRIOR_CLICKS) / (shown * rate + PRIOR_CLICKS),
+        (earned / worth + PRIOR_CLICKS) / (clicks + PRIOR_CLICKS),
+    )
+    records = np.log(np.stack(ratios, 1))
+    standardised: NDArray[np.float64] = records / records.std(0).clip(0.01)
+    return standardised
 
 
 def build_model(log: Log) -> ResponseModel:
@@ -75,7 +75,8 @@ def load_model(folder: Path, device: torch.device) -> ResponseModel:
 @torch.no_grad()
 def inherit(model: nn.Module, parent: nn.Module) -> None:
     """Start from the parent's weights: vocabularies are matched by name, the rest where shapes agree."""
-    weights, modules = dict(parent.named_parameters()), dict(parent.named_modules())
+    weights: dict[str, Tensor] = dict(parent.named_parameters())
+    modules = dict(parent.named_modules())
     for name, module in model.named_modules():
         old = modules.get(name)
         if isinstance(module, Vocabulary) and isinstance(old, Vocabulary):

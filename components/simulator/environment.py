@@ -109,7 +109,7 @@ class Environment:
 
 
 def thin(sessions: Sessions, floor: float) -> tuple[Sessions, Tensor]:
-    """Drop sessions lighter than `floor` at random and raise the rest to it, which keeps every expectation."""
+    """Drop sessions lighter than `floor` at random and raise the rest to it; expectations stay the same."""
     kept = (torch.rand_like(sessions.weight) * floor < sessions.weight).nonzero()[:, 0]
     if len(kept) < len(sessions.weight):
         sessions = take(sessions, kept)
