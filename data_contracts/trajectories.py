@@ -74,7 +74,8 @@ class Trajectories:
 
     row_item: NDArray[np.int32]  # [R]
     row_feedback: NDArray[np.int8]  # [R] index into `spec.rewards`
-    row_early_feedback: NDArray[np.int8]  # [R] as far as known before the user's next page at a later instant
+    # What histories use: the feedback known before the user's next page at a later instant.
+    row_early_feedback: NDArray[np.int8]  # [R]
     row_slot: NDArray[np.int16]  # [R] from 0; 0 throughout where the log has no positions
     row_origin: NDArray[np.int8]  # [R] `Origin`
     row_propensity: NDArray[np.float32]  # [R] NaN where not logged

@@ -99,6 +99,7 @@ def merge_files(files: list[Staged], config: DataConfig, out: Path) -> None:
                 folder=folder,
                 target=part,
                 present=present,
+                has_events=has_events,
                 optional=OPTIONAL_COLUMNS
                 | {feature_column(name): "VARCHAR" for name in config.features.names},
                 feedback=list(config.feedback_rewards),

@@ -17,6 +17,7 @@ from slatewise.components.trajectories.features import describe_features, encode
 from slatewise.components.trajectories.pages import find_pages, order_rows
 from slatewise.components.trajectories.product import USUAL_PAGE_SIZE, repeat_rule, usual_page_size
 from slatewise.components.trajectories.sampling import add_sampled_skips
+from slatewise.components.trajectories.timing import early_feedback
 from slatewise.data_contracts.config.data import DataConfig
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.ingested import Ingested
@@ -87,7 +88,10 @@ def build_trajectories(ingested: Ingested, config: DataConfig, out: Path) -> Non
         for part in itertools.chain([sample], parts):
             rows = part.rows.select(
                 "page", "ms", "item", "feedback", "slot", "is_ad", "served", *OUTCOMES
-            ).with_columns(origin=part.rows["organic"].cast(pl.Int8) * Origin.ORGANIC.value)
+            ).with_columns(
+                origin=part.rows["organic"].cast(pl.Int8) * Origin.ORGANIC.value,
+                early_feedback=early_feedback(part.rows, part.pages),
+            )
             if spec.positives_only:
                 rows = add_sampled_skips(rows, item_from, item_until, rng)
             _write_part(arrays, rows, part, spec.context_features)
@@ -129,6 +133,7 @@ def _read_parts(
     engine: Engine, ingested: Ingested, config: DataConfig, scenarios: list[str], policy_versions: list[str]
 ) -> Iterator[Part]:
     gap_ms = config.logs.session_gap_ms
+    has_arrivals = "arrivals" in engine.columns("scoped")
     for path in ingested.parts:
         engine.run("scoped", parts=[path], scope=ingested.scope)
         rows = engine.frame(
@@ -136,6 +141,7 @@ def _read_parts(
             scenarios=scenarios,
             policy_versions=policy_versions,
             feedback=list(config.feedback_rewards),
+            has_arrivals=has_arrivals,
             features=[feature_column(name) for name in _context_names(config)],
             **_side_table(engine, ingested, "users"),
         )
@@ -156,7 +162,7 @@ def _write_part(arrays: ArrayFolder, rows: pl.DataFrame, part: Part, context: Fe
         user_split=part.user_split,
         row_item=np.asarray(rows["item"], np.int32),
         row_feedback=np.asarray(rows["feedback"], np.int8),
-        row_early_feedback=np.asarray(rows["feedback"], np.int8),
+        row_early_feedback=np.asarray(rows["early_feedback"], np.int8),
         row_slot=np.asarray(rows["slot"], np.int16),
         row_origin=np.asarray(rows["origin"], np.int8),
         row_is_ad=np.asarray(rows["is_ad"], np.bool_),

@@ -30,7 +30,9 @@ def add_sampled_skips(
         items[waiting[is_live]] = drawn[is_live]
         waiting = waiting[~is_live]
     skips = (
-        events.with_columns(item=items, feedback=0, origin=Origin.SAMPLED.value, is_ad=False)
+        events.with_columns(
+            item=items, feedback=0, early_feedback=0, origin=Origin.SAMPLED.value, is_ad=False
+        )
         .filter(pl.col("item") > 0)
         .unique(["page", "item"], keep="first")
         .join(rows, on=["page", "item"], how="anti")

@@ -11,6 +11,11 @@ COPY (
         item_id,
         make_timestamptz(min(us)) AS timestamp,
         CASE WHEN max(rank) IS NOT NULL OR min(us) <= {{ settled_us }} THEN {{ feedback | literal }}[coalesce(max(rank), 0) + 1] END AS feedback,
+        {% if has_events %}
+        list_sort(list_distinct(list({
+            'timestamp': make_timestamptz(event_us), 'sequence': event_sequence, 'feedback': {{ feedback | literal }}[rank + 1]
+        }) FILTER (rank > 0 AND NOT organic))) AS arrivals,
+        {% endif %}
         {% for name, type in optional.items() %} {{ column(name, type) }}, {% endfor %}
         anonymous,
         organic,

@@ -1,5 +1,5 @@
--- A joined event becomes a copy of its impression that carries the feedback; merging duplicates
--- then folds the two into one row.
+-- A joined event becomes a copy of its impression that carries the feedback and its time; merging
+-- duplicates then folds the two into one row.
 CREATE VIEW unmerged AS
 SELECT *, hash(user_id, anonymous) AS visitor
 FROM (
@@ -8,7 +8,8 @@ FROM (
     UNION ALL BY NAME
     SELECT impression.* EXCLUDE (joins) REPLACE (
         matched.rank AS rank {% for name in ("value", "revenue") if name in present %}, matched.{{ name }} AS {{ name }} {% endfor %}
-    ), false AS organic
+    ), false AS organic, matched.us AS event_us,
+        {{ "matched.sequence" if "sequence" in present else "NULL::DOUBLE" }} AS event_sequence
     FROM matched WHERE impression IS NOT NULL
     UNION ALL BY NAME
     SELECT * EXCLUDE (event, impression, joins), true AS organic

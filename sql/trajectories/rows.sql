@@ -3,6 +3,7 @@
 {% macro index(column, labels) -%}
     {% if labels %} coalesce(list_position({{ labels | literal }}, {{ column }}), 0) {% else %} 0 {% endif %}
 {%- endmacro %}
+{% macro rank(name) %} (list_position({{ feedback | literal }}, {{ name }}) - 1)::TINYINT {% endmacro %}
 SELECT
     visitor, ms, item, organic, served,
     {% for name in ("session", "request") %}
@@ -11,7 +12,13 @@ SELECT
     sequence,
     ({{ index("scenario", scenarios) }})::INT AS scenario,
     ({{ index("policy_version", policy_versions) }})::INT AS policy,
-    (list_position({{ feedback | literal }}, feedback) - 1)::TINYINT AS feedback,
+    {{ rank("feedback") }} AS feedback,
+    {% if has_arrivals %}
+    [
+        {'ms': epoch_ms(arrival.timestamp), 'sequence': arrival.sequence, 'feedback': {{ rank("arrival.feedback") }}}
+        FOR arrival IN arrivals
+    ] AS arrivals,
+    {% endif %}
     coalesce(position, 0)::SMALLINT AS slot,
     coalesce(scoped.is_ad, false) AS is_ad,
     {% for name in ("propensity", "value", "bid", "revenue") %} try_cast({{ name }} AS FLOAT) AS {{ name }}, {% endfor %}

@@ -155,7 +155,7 @@ def test_sampled_skips_are_eligible_distinct_and_hide_the_event(desk):
     items, times = t.row_item[sampled], t.page_time[page[sampled]]
     assert t.spec.positives_only
     assert 3 < sampled.sum() / 600 <= 4
-    assert (t.row_feedback == ~sampled).all()
+    assert (t.row_feedback == ~sampled).all() and (t.row_early_feedback == ~sampled).all()
     assert ((t.item_from[items] <= times) & (times <= t.item_until[items])).all()
     assert len(set(zip(page, t.row_item, strict=True))) == len(page)
     assert 0.2 < sampled[t.page_offsets[:-1]].mean() < 0.9
