@@ -19,9 +19,11 @@ class RowCounts(Schema):
 
 
 class SimulatorAccuracy(Schema):
-    auc: float | None
-    log_loss: float
-    calibration_error: float
+    """All null for a log of positives, whose skips are sampled."""
+
+    auc: float | None = None
+    log_loss: float | None = None
+    calibration_error: float | None = None
 
 
 class Candidate(Schema):
@@ -71,6 +73,7 @@ class Summary(Schema):
     positives_only: bool | None = None
     simulator: SimulatorAccuracy | None = None
     candidates: list[Candidate] | None = None
+    fidelity_failed: bool | None = None  # if so, the estimates and lifts are kept here but shown nowhere
     unit: str | None = None
     incumbent: str | None = None
     incumbent_estimate: Interval | None = None

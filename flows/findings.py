@@ -17,11 +17,6 @@ from slatewise.data_contracts.results import (
 )
 from slatewise.data_contracts.summary import Candidate, Outcome, SimulatorAccuracy
 
-POSITIVES_ONLY = (
-    "The log has positive events only, so skips were sampled for training. No figure here is a click rate: "
-    "the gate compares how well each policy ranks what held-out users chose next."
-)
-
 
 def from_ingest(ingested: Ingested, notes: list[str]) -> dict[str, Any]:
     return {
@@ -29,7 +24,7 @@ def from_ingest(ingested: Ingested, notes: list[str]) -> dict[str, Any]:
         "events": ingested.events,
         "rows": ingested.rows,
         "positives_only": ingested.positives_only,
-        "notes": [*notes, *ingested.notes, *([POSITIVES_ONLY] if ingested.positives_only else [])],
+        "notes": [*notes, *ingested.notes],
     }
 
 
@@ -37,7 +32,9 @@ def data_checks(folder: Path) -> list[DataCheck]:
     return ValidationReport.model_validate_json((folder / VALIDATION_FILE).read_bytes()).checks
 
 
-def accuracy(simulator: Path) -> SimulatorAccuracy:
+def accuracy(simulator: Path, positives_only: bool | None) -> SimulatorAccuracy:
+    if positives_only:
+        return SimulatorAccuracy()
     report = SimulatorReport.model_validate_json((simulator / SIMULATOR_FILE).read_bytes())
     return SimulatorAccuracy(
         auc=report.auc, log_loss=report.log_loss, calibration_error=report.calibration_error
@@ -71,6 +68,7 @@ def from_gate(gate: GateReport, candidates: list[Candidate], status: Status) -> 
     }
     return {
         "candidates": [_assessed(candidate, assessments.get(candidate.name)) for candidate in candidates],
+        "fidelity_failed": _fidelity_failed(gate),
         "unit": gate.unit,
         "incumbent": gate.incumbent,
         "incumbent_estimate": gate.incumbent_estimate,
@@ -85,12 +83,18 @@ def verdict(gate: GateReport) -> str:
         gate.incumbent, f"the champion {gate.incumbent}"
     )
     best = max(gate.candidates, key=lambda entry: (entry.name == gate.winner, entry.lift.low))
+    if _fidelity_failed(gate):
+        return f"No candidate could be compared with {incumbent}. {best.reason}"
     if gate.winner is None:
         return f"No candidate clearly beat {incumbent}. The closest was {best.name}. {best.reason}"
     return (
         f"{best.name} beat {incumbent} by an estimated {best.lift.value:.1%} "
         f"(90% interval {best.lift.low:.1%} to {best.lift.high:.1%})."
     )
+
+
+def _fidelity_failed(gate: GateReport) -> bool:
+    return not all(check.passed for check in gate.fidelity)
 
 
 def _assessed(candidate: Candidate, assessment: Assessment | None) -> Candidate:

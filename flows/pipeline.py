@@ -151,7 +151,8 @@ class Run:
         }
         candidates = self._train_agents(trajectories, fitting) if "train" in self._reach else []
         simulators = {role: future.result() for role, future in fitting.items()}
-        ledger.note(simulator=findings.accuracy(simulators["train"].path), candidates=candidates or None)
+        accuracy = findings.accuracy(simulators["train"].path, ledger.summary.positives_only)
+        ledger.note(simulator=accuracy, candidates=candidates or None)
         if "gate" in self._reach:
             gate = self._gate(trajectories, simulators, candidates)
             ledger.note(**findings.from_gate(gate, candidates, self._registry.status()))

@@ -21,14 +21,20 @@ def lift(interval: Interval | None) -> str:
 
 
 def candidates(summary: Summary, *, reasons: bool = False) -> Rows:
-    """Columns that a run did not fill are left out."""
+    """Columns that a run did not fill are left out, and so are estimates where fidelity failed."""
+
+    def trusted(interval: Interval | None) -> Interval | None:
+        return None if summary.fidelity_failed else interval
+
     rows = [["candidate", "verdict", "lift (90% interval)", f"estimated {summary.unit}", "true", "reason"]]
     for entry in summary.candidates or []:
-        returns = _values(entry.estimate, entry.true_return)
+        returns = _values(trusted(entry.estimate), entry.true_return)
         reason = (entry.reason or "") if reasons else ""
-        rows.append([entry.name, entry.verdict or entry.status, lift(entry.interval), *returns, reason])
+        rows.append(
+            [entry.name, entry.verdict or entry.status, lift(trusted(entry.interval)), *returns, reason]
+        )
     if summary.incumbent:
-        returns = _values(summary.incumbent_estimate, summary.incumbent_true_return)
+        returns = _values(trusted(summary.incumbent_estimate), summary.incumbent_true_return)
         rows.append([summary.incumbent, "incumbent", "", *returns, ""])
     filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*filled, strict=True)]

@@ -38,7 +38,9 @@ def write_report(summary: Summary, workdir: Path, path: Path, rejected: Sequence
     gate = read(GateReport, "gate", GATE_FILE)
     simulator = read(SimulatorReport, "simulator.train", SIMULATOR_FILE)
     training = [read(TrainingReport, f"train.{candidate.name}", TRAINING_FILE) for candidate in candidates]
-    assessments = {entry.name: entry for entry in gate.candidates} if gate else {}
+    assessments = (
+        {entry.name: entry for entry in gate.candidates} if gate and not summary.fidelity_failed else {}
+    )
     lifts = [end for entry in assessments.values() for end in (entry.lift.low, entry.lift.high)]
     html = _TEMPLATES.get_template("report.html").render(
         summary=summary,

@@ -56,7 +56,7 @@ def show(summary: Summary, order: Order) -> None:
     for label, lines in (("Note", summary.notes), ("Warning", summary.warnings)):
         for line in lines:
             print(f"{label}: {line}")
-    if (accuracy := summary.simulator) and accuracy.auc is not None and not summary.positives_only:
+    if (accuracy := summary.simulator) and accuracy.auc is not None:
         print(f"Simulator: AUC {accuracy.auc:.3f}, calibration error {accuracy.calibration_error:.3f}.")
     print()
     if summary.candidates:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import duckdb
 import polars as pl
 import pytest
-from projects import SETTINGS, WORLD, result, run
+from projects import SETTINGS, WORLD, result, run, write_project
 
 from slatewise.components import agents, simulator
 from slatewise.components.registry import Registry
@@ -114,11 +114,12 @@ def test_a_broken_contract_stops_before_training_and_is_reported(project):
     assert list(summary.stages) == ["ingest", "validate"] and "1,000,000,000" in summary.report.read_text()
 
 
-def test_a_log_of_positives_is_called_so(project):
-    log = project / "logs/0.parquet"
+def test_a_log_of_positives_claims_no_click_rates(tmp_path):
+    log = write_project(tmp_path).parent / "logs/0.parquet"
     pl.read_parquet(log).filter(pl.col("feedback") != "skip").drop("feedback").write_parquet(log)
-    summary = run(project, until="ingest")
+    summary = run(tmp_path, until="simulator", simulator={"steps": 2})
     assert summary.positives_only and any("click rate" in note for note in summary.notes)
+    assert summary.simulator.model_dump() == {"auc": None, "log_loss": None, "calibration_error": None}
 
 
 def test_an_erased_user_stays_out_and_the_next_run_starts_cold(project, first_run, monkeypatch):

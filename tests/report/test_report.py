@@ -141,6 +141,20 @@ def test_the_report_shows_every_finding(report):
     assert html.count("too high") == html.count("The champion earned clearly less") == 1
 
 
+@pytest.mark.parametrize(
+    ("flag", "hidden"),
+    [
+        ("positives_only", ["AUC", "0.742", "calibration error", "rate of positive feedback"]),
+        ("fidelity_failed", ["+10.0%", "own estimate", "Estimated", "Gain", "These gains", 'class="bar"']),
+    ],
+)
+def test_figures_that_would_mislead_are_left_out(tmp_path, report, flag, hidden):
+    write_report(finished_run(tmp_path).model_copy(update={flag: True}), tmp_path, tmp_path / "report.html")
+    html, full = (path.read_text(encoding="utf-8") for path in (tmp_path / "report.html", report))
+    assert [text for text in hidden if text in html or text not in full] == []
+    assert '<span class="badge">pass</span>' in html and escape(markup("error")) in html
+
+
 def test_markup_is_escaped(report):
     html = report.read_text(encoding="utf-8")
     assert "<u " not in html
