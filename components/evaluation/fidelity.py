@@ -3,7 +3,8 @@
 import numpy as np
 
 from slatewise.components.evaluation.estimators import Estimate, clustered_mean, clustered_ratio
-from slatewise.components.evaluation.judge import Judge, Played
+from slatewise.components.evaluation.judge import Judge
+from slatewise.components.evaluation.valuation import Valuation
 from slatewise.components.model.log import Log
 from slatewise.components.model.metrics import calibration_error
 from slatewise.data_contracts.results import Check, SessionProfile
@@ -30,10 +31,9 @@ def real_sessions(log: Log) -> SessionProfile:
     return SessionProfile(reward=total, pages=reached.sum(), reward_by_page=mean.tolist())
 
 
-def simulated_sessions(played: Played) -> SessionProfile:
-    return SessionProfile(
-        reward=played.returns.mean(), pages=played.pages.mean(), reward_by_page=played.by_page
-    )
+def simulated_sessions(logging: Valuation) -> SessionProfile:
+    by_page = [np.mean(rewards) for rewards in zip(*(part.by_page for part in logging.played), strict=False)]
+    return SessionProfile(reward=logging.returns.mean(), pages=logging.pages, reward_by_page=by_page)
 
 
 def _drift(name: str, simulated: Estimate, real: float) -> Check:
@@ -45,9 +45,7 @@ def _drift(name: str, simulated: Estimate, real: float) -> Check:
     return Check(name=name, passed=passed, detail=detail)
 
 
-def check_fidelity(
-    judges: list[Judge], logging: list[Played], users: np.ndarray, real: SessionProfile
-) -> list[Check]:
+def check_fidelity(judges: list[Judge], logging: Valuation, real: SessionProfile) -> list[Check]:
     held_out = [judge.held_out for judge in judges]
     insight = clustered_ratio(np.mean([rows.insight for rows in held_out], axis=0), 1.0, held_out[0].user)
     strength = insight.value / max(insight.standard_error, 1e-12)
@@ -65,12 +63,6 @@ def check_fidelity(
             passed=error <= limit,
             detail=f"Calibration error on held-out users is {error:.3f} (limit: {limit:.3f}).",
         ),
-        _drift(
-            "reward per session",
-            clustered_mean(np.mean([p.returns for p in logging], axis=0), users),
-            real.reward,
-        ),
-        _drift(
-            "session length", clustered_mean(np.mean([p.pages for p in logging], axis=0), users), real.pages
-        ),
+        _drift("reward per session", clustered_mean(logging.returns, logging.users), real.reward),
+        _drift("session length", clustered_mean(logging.lengths, logging.users), real.pages),
     ]

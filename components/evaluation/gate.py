@@ -106,7 +106,7 @@ class Gate:
     ) -> GateReport:
         baselines = {"logging": self.value(None)} | ({"champion": self.value(champion)} if champion else {})
         logging, incumbent = baselines["logging"], baselines.get("champion", baselines["logging"])
-        fidelity = check_fidelity(self.judges, logging.played, logging.users, self.real)
+        fidelity = check_fidelity(self.judges, logging, self.real)
         limits = self.settings.guardrails
         assessments: list[Assessment] = []
         for name, bundle in sorted(bundles.items(), key=lambda entry: entry[0] != "myopic"):
@@ -144,7 +144,7 @@ class Gate:
             winner=_winner(assessments),
             fidelity=fidelity,
             real_sessions=self.real,
-            simulated_sessions=simulated_sessions(logging.played[0]),
+            simulated_sessions=simulated_sessions(logging),
             observed=observed_returns(self.log.data),
         )
 

@@ -33,7 +33,8 @@ class Valuation:
     ) -> None:
         self.played, self.users = played, users
         self.returns: NDArray[np.float64] = np.mean([part.returns for part in played], axis=0)
-        self.pages = float(np.mean([part.pages for part in played]))
+        self.lengths: NDArray[np.float64] = np.mean([part.pages for part in played], axis=0)
+        self.pages = float(self.lengths.mean())
         self.unsupported = float(np.mean([part.unsupported for part in corrections]))
         self.effective_rows = min(part.effective_rows for part in corrections)
         distance = float(np.mean([part.distance for part in corrections]))

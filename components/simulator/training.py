@@ -17,7 +17,7 @@ from slatewise.data_contracts.results import SIMULATOR_FILE, Progress, Role, Sim
 CATCH_UP = 0.2  # of the steps, taken again with the newest rows included
 
 
-def _report(fit: Fit, log: Log, newest: Batches) -> SimulatorReport:
+def _report(fit: Fit, newest: Batches) -> SimulatorReport:
     _, probs, rewarded, _ = predict(fit.model, newest)
     return SimulatorReport(
         auc=metrics.auc(probs, rewarded),
@@ -25,7 +25,7 @@ def _report(fit: Fit, log: Log, newest: Batches) -> SimulatorReport:
         calibration_error=metrics.calibration_error(probs, rewarded),
         calibration=metrics.calibration(probs, rewarded),
         curve=fit.curve,
-        device=str(log.device),
+        device=str(fit.log.device),
     )
 
 
@@ -50,7 +50,10 @@ def train_simulator(
         cut = np.quantile(np.repeat(times, np.diff(log.target_offsets)), 0.9, method="higher")
         fit = Fit(log, parent, Adversary(log.device))
         fit.run(times < cut, settings.steps, progress)
-        report = _report(fit, log, Batches(log, log.shown & (times >= cut)))
+        report = _report(fit, Batches(log, log.shown & (times >= cut)))
         (out / SIMULATOR_FILE).write_text(report.model_dump_json(), encoding="utf-8")
-        fit.catch_up(int(CATCH_UP * fit.step) + 1, newest=times >= cut)
+        if fit.step:
+            fit.catch_up(int(CATCH_UP * fit.step) + 1, newest=times >= cut)
+        else:  # nearly all rows share one instant, so none came before the newest
+            fit.run(everything, settings.steps, progress)
     save_model(fit.model, out)
