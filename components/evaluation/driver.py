@@ -57,8 +57,11 @@ class Names:
 class Driver:
     """One bundle and a batch of users, whose encoded histories it carries from call to call."""
 
-    def __init__(self, bundle: Bundle, names: Names, offered: Tensor, pages: Index) -> None:
+    def __init__(
+        self, bundle: Bundle, names: Names, offered: Tensor, pages: Index, explore: float = 0.0
+    ) -> None:
         self.bundle, self.names, self.offered = bundle, names, offered.numpy()
+        self.explore, self.rng = explore, np.random.default_rng(0)
         self.unseen = names.history(*names.log.history(pages))
         self.memory: NDArray[Any] = np.zeros((len(pages), 0), np.float32)
 
@@ -80,8 +83,8 @@ class Driver:
                 "candidate_item": names.items[items][None],
                 "candidate_category": names.categories[items][None],
                 "exclude": names.items[items[places] * np.take_along_axis(barred, places, 1)],
-                "explore": np.zeros(len(mask), np.float32),
-                "random": np.zeros((len(mask), size, 2), np.float32),
+                "explore": np.full(len(mask), self.explore, np.float32),
+                "random": self.rng.random((len(mask), size, 2), np.float32),
             }
             answers.append(self.bundle.run({name: value[part] for name, value in feeds.items()} | request))
         self.memory = np.concatenate([answer["next_memory"] for answer in answers])

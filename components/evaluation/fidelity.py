@@ -1,6 +1,7 @@
 """Checks that a judge must pass before its word can promote anything."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slatewise.components.evaluation.estimators import Estimate, clustered_mean, clustered_ratio
 from slatewise.components.evaluation.judge import Judge
@@ -15,14 +16,14 @@ MAX_CALIBRATION_ERROR = 0.05
 MAX_DRIFT = 0.25  # between simulated and real sessions, beyond their noise
 
 
-def real_sessions(log: Log) -> SessionProfile:
+def real_sessions(log: Log, pages: NDArray[np.bool_] | slice = slice(None)) -> SessionProfile:
     """The mean logged session up to the horizon, by Kaplan-Meier, so that cut-off sessions bias nothing."""
     data, horizon = log.data, log.space.horizon
     earned = np.array(list(data.spec.rewards.values()))[data.row_feedback[log.target_rows]]
     reward = np.diff(np.append(0, earned.cumsum())[log.target_offsets])
 
     def by_depth(values: np.ndarray) -> np.ndarray:
-        return np.bincount(log.session_depth, values, horizon)[:horizon]
+        return np.bincount(log.session_depth[pages], values[pages], horizon)[:horizon]
 
     mean = by_depth(reward) / by_depth(np.ones(len(reward))).clip(1)
     leave = by_depth(data.page_ending == Ending.LEFT) / by_depth(data.page_ending != Ending.CENSORED).clip(1)
@@ -31,21 +32,21 @@ def real_sessions(log: Log) -> SessionProfile:
     return SessionProfile(reward=total, pages=reached.sum(), reward_by_page=mean.tolist())
 
 
-def simulated_sessions(logging: Valuation) -> SessionProfile:
-    by_page = [np.mean(rewards) for rewards in zip(*(part.by_page for part in logging.played), strict=False)]
-    return SessionProfile(reward=logging.returns.mean(), pages=logging.pages, reward_by_page=by_page)
+def simulated_sessions(policy: Valuation) -> SessionProfile:
+    by_page = [np.mean(rewards) for rewards in zip(*(part.by_page for part in policy.played), strict=False)]
+    return SessionProfile(reward=policy.returns.mean(), pages=policy.pages, reward_by_page=by_page)
 
 
 def _drift(name: str, simulated: Estimate, real: float) -> Check:
     passed = abs(simulated.value - real) <= MAX_DRIFT * abs(real) + 2 * simulated.standard_error
     detail = (
-        f"Under the logging policy, simulated {name} is {simulated.value:.3g} against {real:.3g} in the log "
-        f"(limit: {MAX_DRIFT:.0%} apart)."
+        f"Under the policy that wrote the log, simulated {name} is {simulated.value:.3g} against "
+        f"{real:.3g} in the log (limit: {MAX_DRIFT:.0%} apart)."
     )
     return Check(name=name, passed=passed, detail=detail)
 
 
-def check_fidelity(judges: list[Judge], logging: Valuation, real: SessionProfile) -> list[Check]:
+def check_fidelity(judges: list[Judge], policy: Valuation, real: SessionProfile) -> list[Check]:
     held_out = [judge.held_out for judge in judges]
     insight = clustered_ratio(np.mean([rows.insight for rows in held_out], axis=0), 1.0, held_out[0].user)
     strength = insight.value / max(insight.standard_error, 1e-12)
@@ -63,6 +64,6 @@ def check_fidelity(judges: list[Judge], logging: Valuation, real: SessionProfile
             passed=error <= limit,
             detail=f"Calibration error on held-out users is {error:.3f} (limit: {limit:.3f}).",
         ),
-        _drift("reward per session", clustered_mean(logging.returns, logging.users), real.reward),
-        _drift("session length", clustered_mean(logging.lengths, logging.users), real.pages),
+        _drift("reward per session", clustered_mean(policy.returns, policy.users), real.reward),
+        _drift("session length", clustered_mean(policy.lengths, policy.users), real.pages),
     ]

@@ -32,12 +32,14 @@ from slatewise.data_contracts.results import (
     Progress,
     Ranking,
     Role,
+    SessionProfile,
 )
 from slatewise.data_contracts.trajectories import Split
 
 JUDGES: tuple[Role, ...] = ("judge", "select")  # never the simulator that agents trained against
 MIN_EFFECTIVE_ROWS = 30
 MIN_USERS = 20
+MIN_SERVED_SESSIONS = 100
 REMEDY = "Logging traffic with some slots filled at random, or from this policy, would settle it."
 
 
@@ -59,9 +61,9 @@ class Gate:
             np.bincount(log.data.row_item, minlength=len(self.names.items)) / len(log.data.row_item)
         )
 
-    def value(self, bundle: Bundle | None) -> Valuation:
+    def value(self, bundle: Bundle | None, explore: float = 0.0) -> Valuation:
         played = [
-            judge.play(bundle, self.names, self.starts, len(JUDGES) * self.seed + number)
+            judge.play(bundle, self.names, self.starts, len(JUDGES) * self.seed + number, explore)
             for number, judge in enumerate(self.judges)
         ]
         corrections = [
@@ -70,6 +72,19 @@ class Gate:
         ]
         observed = None if bundle else self.real.reward
         return Valuation(played, corrections, self.log.page_user[self.starts], self.leaving_noise, observed)
+
+    def reenact(self, champion: Bundle | None, logging: Valuation) -> tuple[Valuation, SessionProfile]:
+        """Simulated and real sessions of one policy that wrote the log.
+
+        Where the champion has traffic, it plays itself, exploring as it did: an imitation of it would be poor.
+        """
+        data = self.log.data
+        versions = np.array(data.spec.policy_versions)
+        served = (versions == (champion.manifest.version if champion else None))[data.page_policy]
+        if np.count_nonzero(served & data.page_starts_session) < MIN_SERVED_SESSIONS:
+            return logging, self.real
+        explored = data.row_propensity[np.repeat(served, np.diff(data.page_offsets))] < 0.5
+        return self.value(champion, float(explored.mean())), real_sessions(self.log, served)
 
     def ranked(self, replayed: Replayed) -> Ranking | None:
         rewarded = replayed.reward > 0
@@ -106,13 +121,19 @@ class Gate:
     ) -> GateReport:
         baselines = {"logging": self.value(None)} | ({"champion": self.value(champion)} if champion else {})
         logging, incumbent = baselines["logging"], baselines.get("champion", baselines["logging"])
-        fidelity = check_fidelity(self.judges, logging, self.real)
+        reenacted, real = self.reenact(champion, logging)
+        fidelity = check_fidelity(self.judges, reenacted, real)
+        policies: dict[str, Valuation] = {}
+        for name, bundle in bundles.items():
+            progress(len(policies) + 1, len(bundles) + 1)
+            policies[name] = self.value(bundle)
+        contenders = valuation.count_contenders(policies, incumbent)
+        baselines |= {"myopic": policies["myopic"]} if "myopic" in policies else {}
         limits = self.settings.guardrails
         assessments: list[Assessment] = []
-        for name, bundle in sorted(bundles.items(), key=lambda entry: entry[0] != "myopic"):
-            progress(len(assessments) + 1, len(bundles) + 1)
-            policy, replayed = self.value(bundle), self.replay.run(bundle)
-            lift, check = valuation.lift(policy, incumbent, len(bundles)), one_step(replayed)
+        for name, bundle in bundles.items():
+            policy, replayed = policies[name], self.replay.run(bundle)
+            lift, check = valuation.lift(policy, incumbent, contenders[name]), one_step(replayed)
             guardrails = check_sessions(policy, incumbent, self.names, self.starts, limits)
             guardrails.append(check_latency(bundle, self.judges[0], self.names, self.starts, limits))
             doubts = [f"{doubt} {REMEDY}" for doubt in self.doubts(policy, incumbent, replayed, check)]
@@ -126,7 +147,9 @@ class Gate:
                     lift=lift,
                     estimate=valuation.estimate(policy),
                     versus={
-                        other: valuation.lift(policy, base, len(bundles)) for other, base in baselines.items()
+                        other: valuation.lift(policy, base, contenders[name])
+                        for other, base in baselines.items()
+                        if other != name
                     },
                     unsupported_share=policy.unsupported,
                     guardrails=guardrails,
@@ -134,8 +157,6 @@ class Gate:
                     ranking=self.ranked(replayed),
                 )
             )
-            if name == "myopic":
-                baselines[name] = policy
         return GateReport(
             unit="reward per session",
             incumbent=champion.manifest.version if champion else "logging",
@@ -143,8 +164,8 @@ class Gate:
             candidates=assessments,
             winner=_winner(assessments),
             fidelity=fidelity,
-            real_sessions=self.real,
-            simulated_sessions=simulated_sessions(logging),
+            real_sessions=real,
+            simulated_sessions=simulated_sessions(reenacted),
             observed=observed_returns(self.log.data),
         )
 

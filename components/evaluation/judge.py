@@ -109,11 +109,13 @@ class Judge:
             )
         return join(parts)
 
-    def play(self, bundle: Bundle | None, names: Names, starts: Index, seed: int) -> Played:
+    def play(
+        self, bundle: Bundle | None, names: Names, starts: Index, seed: int, explore: float = 0.0
+    ) -> Played:
         """Sessions from these logged starts under the bundle or, without one, the imitated logging policy."""
         world, size = self.world, self.log.space.log.page_size
         sessions = world.start(starts)
-        driver = Driver(bundle, names, world.offered, starts) if bundle else None
+        driver = Driver(bundle, names, world.offered, starts, explore) if bundle else None
         returns, pages = torch.zeros(len(starts)), torch.zeros(len(starts))
         exposure, slots = torch.zeros(len(names.items)), []
         by_page: list[float] = []

@@ -14,6 +14,7 @@ from slatewise.data_contracts.results import Interval
 FEEDBACK_ERROR = 0.06
 LEAVING_ERROR = 12.0  # over the square root of the number of sessions that ended by chance
 UNSUPPORTED_ERROR = 0.15
+CORRELATION = 0.5  # of these errors between two trained policies, which lean on the same beliefs
 
 
 class Valuation:
@@ -31,7 +32,7 @@ class Valuation:
         leaving_noise: float,
         observed: float | None,
     ) -> None:
-        self.played, self.users = played, users
+        self.played, self.users, self.trained = played, users, observed is None
         self.returns: NDArray[np.float64] = np.mean([part.returns for part in played], axis=0)
         self.lengths: NDArray[np.float64] = np.mean([part.pages for part in played], axis=0)
         self.pages = float(self.lengths.mean())
@@ -65,8 +66,10 @@ def _error(weights: list[tuple[float, Valuation]]) -> float:
     rollouts = clustered_mean(sum(weight * part.returns for weight, part in weights), weights[0][1].users)
     held_out = Estimate(0.0, np.sum([weight * part.influence for weight, part in weights], axis=0))
     judges = np.sum([weight * part.by_judge for weight, part in weights], axis=0).std()
-    shared = (weight * part.model_error for weight, part in weights)
-    return float(np.linalg.norm([rollouts.standard_error, held_out.standard_error, judges, *shared]))
+    model = np.array([weight * part.model_error for weight, part in weights])
+    alike = CORRELATION * all(part.trained for _, part in weights)
+    shared = np.sqrt(alike * model.sum() ** 2 + (1 - alike) * np.square(model).sum())
+    return float(np.linalg.norm([rollouts.standard_error, held_out.standard_error, judges, shared]))
 
 
 def widened(value: float, error: float, contenders: int) -> Interval:
@@ -84,3 +87,12 @@ def lift(policy: Valuation, base: Valuation, contenders: int) -> Interval:
     ratio = policy.value / base.value if base.value else 1.0
     error = _error([(1.0, policy), (-ratio, base)])
     return widened((policy.value - base.value) / size, error / size, contenders)
+
+
+def count_contenders(policies: dict[str, Valuation], base: Valuation) -> dict[str, int]:
+    """How many candidates each one's interval allows for.
+
+    One that is clearly worse than the base could not have passed by luck, so it widens no rival's interval.
+    """
+    hopeful = {name for name, policy in policies.items() if lift(policy, base, len(policies)).high >= 0}
+    return {name: len(hopeful if name in hopeful else policies) for name in policies}

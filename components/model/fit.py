@@ -26,6 +26,7 @@ LEARNING_RATE = 1.2e-2
 PRIOR = 10  # the precision of a Gaussian prior on every id's and feature value's vector
 # An item's own vector starts under a far tighter prior, which eases off. Early stopping then finds how
 # much of it the log supports: much where tastes are fine-grained, none where they are noise.
+# A warm start takes up the easing a little before the point where its parent stopped.
 FIRST_PRIOR, EASING_STEPS = 500, 400
 WEIGHT_DECAY = 0.05
 QUICK_WEIGHT, EXPOSURE_WEIGHT = 0.2, 0.1
@@ -86,7 +87,9 @@ class Fit:
         self.learner = build_model(log)
         self._start_from_base_rates()
         if parent is not None:
-            inherit(self.learner, load_model(parent, log.device))
+            earlier = load_model(parent, log.device)
+            inherit(self.learner, earlier)
+            self.learner.items.eased += (earlier.items.eased - EASING_STEPS / 4).clamp(0, EASING_STEPS)
         self.model = copy.deepcopy(self.learner)
         self.curve: list[tuple[int, float]] = []
         self.step = 0
@@ -151,10 +154,11 @@ class Fit:
             for table in self.tables:
                 if table.grad is not None:
                     table.grad.add_(table, alpha=PRIOR / rows)
-            ids = self.learner.items.ids.weight
+            ids, eased = self.learner.items.ids.weight, self.learner.items.eased
             assert ids.grad is not None
-            tightness = PRIOR * (FIRST_PRIOR / PRIOR) ** max(1 - self.step / EASING_STEPS, 0) - PRIOR
-            ids.grad[:, :WIDTH].add_(ids[:, :WIDTH], alpha=tightness / rows)
+            tightness = PRIOR * (FIRST_PRIOR / PRIOR) ** (1 - eased / EASING_STEPS).relu() - PRIOR
+            ids.grad[:, :WIDTH].add_(ids[:, :WIDTH] * (tightness / rows))
+            self.model.items.eased.copy_(eased.add_(1))
             nn.utils.clip_grad_norm_(self.learner.parameters(), 2.0, foreach=True)
             self.optimizer.step()
             self.step += 1

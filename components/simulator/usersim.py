@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from slatewise.components.model.batches import Batch
 from slatewise.components.model.features import WIDTH
 from slatewise.components.model.response import HIDDEN, ResponseModel
-from slatewise.components.model.runtime import take
+from slatewise.components.model.runtime import combine, take
 
 REAL, FAKE = 0, 1
 LAMBDA, ALPHA, BETA = 0.3, 0.7, 0.7
@@ -52,11 +52,13 @@ class Adversary:
 
     def __call__(self, model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
         twins = torch.randperm(len(logits), device=logits.device)[:GENERATED]
-        who, logged = batch.who[twins], take(batch.items, twins)
-        generated = self.generator(batch.view.user.detach()[who])
+        # Twins train the discriminator's last layers only; the state and items answer to real rows.
+        view, logged = combine(Tensor.detach, batch.view), combine(Tensor.detach, take(batch.items, twins))
+        who = batch.who[twins]
+        generated = self.generator(view.user[who]).tanh() * logged.vector.abs().max()
         # The cut lets one pass through the discriminator serve both players, with separate gradients.
         offered = generated.detach().requires_grad_()
-        fake, _ = model.logits(batch.view, who, logged._replace(vector=offered), batch.slot[twins])
+        fake, _ = model.logits(view, who, logged._replace(vector=offered), batch.slot[twins])
         adversarial = float(done > PRETRAINING)
 
         unsupervised, supervised = generator_losses(fake, offered, logged.vector)
