@@ -76,7 +76,7 @@ class Gate:
     def reenact(self, champion: Bundle | None, logging: Valuation) -> tuple[Valuation, SessionProfile]:
         """Simulated and real sessions of one policy that wrote the log.
 
-        Where the champion has traffic, it plays itself, exploring as it did: an imitation of it would be poor.
+        A champion with traffic plays itself, exploring as it did: an imitation of it would be poor.
         """
         data = self.log.data
         versions = np.array(data.spec.policy_versions)

@@ -79,17 +79,14 @@ class Log:
 
     def rows(self, rows: Index, pages: Index, numbering: Index) -> tuple[Tensor, Rows]:
         """Item indices and rows for a history, which holds no feedback that came after the next page."""
-        data = self.data
-        columns: tuple[NDArray[np.integer], ...]
-        columns = (
-            data.row_early_feedback[rows],
-            data.row_slot[rows],
-            data.page_scenario[pages],
-            numbering,
-            data.page_time[pages],
+        data, tensor = self.data, self.tensor
+        return tensor(data.row_item[rows] * (numbering >= 0)), Rows(
+            feedback=tensor(data.row_early_feedback[rows]),
+            slot=tensor(data.row_slot[rows]),
+            scenario=tensor(data.page_scenario[pages]),
+            page=tensor(numbering),
+            time=tensor(data.page_time[pages]),
         )
-        index = data.row_item[rows] * (numbering >= 0)
-        return self.tensor(index), Rows(*map(self.tensor, columns))
 
     def _history_rows(self, starts: Index, width: int) -> Index:
         places = starts[:, None] + np.arange(width)

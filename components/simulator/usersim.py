@@ -50,12 +50,16 @@ class Adversary:
         self.generator = nn.Sequential(*layers).to(device)
         self.optimizer = torch.optim.Adam(self.generator.parameters(), 1e-3, fused=True)
 
+    def generate(self, users: Tensor, logged: Tensor) -> Tensor:
+        """Item vectors within the range of the logged ones, since the generator's loss has no lower bound."""
+        return torch.tanh(self.generator(users)) * logged.abs().max()
+
     def __call__(self, model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
         twins = torch.randperm(len(logits), device=logits.device)[:GENERATED]
         # Twins train the discriminator's last layers only; the state and items answer to real rows.
         view, logged = combine(Tensor.detach, batch.view), combine(Tensor.detach, take(batch.items, twins))
         who = batch.who[twins]
-        generated = self.generator(view.user[who]).tanh() * logged.vector.abs().max()
+        generated = self.generate(view.user[who], logged.vector)
         # The cut lets one pass through the discriminator serve both players, with separate gradients.
         offered = generated.detach().requires_grad_()
         fake, _ = model.logits(view, who, logged._replace(vector=offered), batch.slot[twins])

@@ -1,5 +1,7 @@
 """The gate on logs whose best and worst policies are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from toy_logs import load, random_log, simulate, train
@@ -8,6 +10,7 @@ from slatewise.components.evaluation import run_gate
 from slatewise.components.evaluation.fidelity import real_sessions
 from slatewise.components.evaluation.verdict import decide
 from slatewise.components.export import export_bundle
+from slatewise.components.registry.bundles import read_bundle
 from slatewise.data_contracts.config.learning import GateSettings
 from slatewise.data_contracts.results import Check, Interval
 from slatewise.data_contracts.trajectories import Trajectories
@@ -96,3 +99,24 @@ def test_an_unfaithful_simulator_promotes_nothing_and_a_near_miss_says_what_woul
     broken = Check(name="calibration", passed=False, detail="Too far off.")
     assert decide(Interval(value=1, low=0.5, high=1.5), [broken], [], [])[0] == "inconclusive"
     assert "About 4 times as many users" in decide(Interval(value=0.1, low=-0.1, high=0.3), [], [], [])[1]
+
+
+def test_a_champion_with_traffic_is_checked_against_its_own_sessions(good, tmp_path):
+    """Half the users got the best items. An imitation of the whole log would not match them."""
+    log, version = Trajectories.load(good), read_bundle(good)[0].version
+    served = np.repeat(np.arange(USERS) >= USERS // 2, 12)
+    item = np.where(served.repeat(3), 30 - log.row_slot, log.row_item)
+    feedback = (np.random.default_rng(0).random(len(item)) < item / 40).astype(np.int8)
+    replace(
+        log,
+        spec=log.spec.model_copy(update={"policy_versions": ["", version]}),
+        page_policy=served.astype(np.int32),
+        row_item=item,
+        row_feedback=feedback,
+        row_early_feedback=feedback,
+    ).save(tmp_path)
+    for role in ("select", "judge"):
+        simulate(tmp_path, role, 60)
+    report = gate(tmp_path, good, champion=good)
+    assert report.real_sessions.reward / report.real_sessions.pages == pytest.approx(87 / 40, rel=0.03)
+    assert all(check.passed for check in report.fidelity)

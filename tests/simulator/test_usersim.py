@@ -51,7 +51,9 @@ def test_a_generator_step_fools_the_discriminator_and_leaves_it_alone(tmp_path):
     weights = [weight.clone() for weight in model.parameters()]
 
     def fake_chance():
-        generated = batch.items._replace(vector=adversary.generator(batch.view.user[batch.who]))
+        generated = batch.items._replace(
+            vector=adversary.generate(batch.view.user[batch.who], batch.items.vector)
+        )
         return log_half(model.logits(batch.view, batch.who, generated, batch.slot)[0], FAKE).exp().mean()
 
     before = fake_chance()
