@@ -14,6 +14,7 @@ from slatewise.flows.project import Order, Project
 from slatewise.flows.workers import usable_cores
 
 WORLD = WORLDS["default"]
+LOGGED_USERS = 5000  # enough departures for the gate to judge what lengthens a session
 TEST_USERS = 1000
 
 
@@ -35,7 +36,7 @@ def _write_inputs(log: Path, workdir: Path) -> Path:
     config = log.with_name("slatewise.yaml")
     with lock(workdir, "demo"):
         if not config.exists():
-            write_log(WORLD, log, WORLD.users, seed=0)
+            write_log(WORLD, log, LOGGED_USERS, seed=0)
             write_config(WORLD, log)
     return config
 
