@@ -28,6 +28,16 @@ class Check(Schema):
     detail: str  # a plain sentence with the measured figure and its limit
 
 
+class HeadReport(Schema):
+    """One of the simulator's predictions against the best constant. A lower loss is better."""
+
+    name: str
+    metric: str
+    loss: float
+    constant: float
+    count: int  # held-out rows or pages
+
+
 class SimulatorReport(Schema):
     """Accuracy on the latest tenth of the rows, before the model had learned from them."""
 
@@ -36,6 +46,7 @@ class SimulatorReport(Schema):
     calibration_error: float
     calibration: list[tuple[float, float]]  # (predicted, observed) in ten bins of equal count
     curve: list[tuple[int, float]]  # (step, log loss on held-out users)
+    heads: list[HeadReport] = []
     device: str
 
 
@@ -78,6 +89,8 @@ class Assessment(Schema):
     lift: Interval  # over the incumbent
     estimate: Interval  # in `GateReport.unit`
     versus: dict[str, Interval] = {}  # lift over "champion", "logging" or "popularity", and "myopic"
+    parts: dict[str, float] = {}  # of `estimate`: "feedback", and "value", "revenue", "leaving" where not 0
+    pages: float | None = None  # per session
     unsupported_share: float | None = None  # of its choices that the logs hardly cover
     guardrails: list[Check] = []
     off_policy: OffPolicy | None = None
@@ -97,12 +110,15 @@ class SessionProfile(Schema):
     reward: float
     pages: float
     reward_by_page: list[float]  # mean reward of the first, second, ... page among sessions that reach it
+    scenarios: dict[str, float] = {}  # each one's share of the pages, where there are several
 
 
 class GateReport(Schema):
     unit: str  # "reward per session", or a ranking metric for logs of positives
     incumbent: str  # the champion's version, "logging" or "popularity"
     incumbent_estimate: Interval
+    incumbent_parts: dict[str, float] = {}
+    incumbent_pages: float | None = None
     candidates: list[Assessment]
     winner: str | None  # the name of the candidate to promote
     fidelity: list[Check] = []

@@ -13,7 +13,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from slatewise.data_contracts.base import Repeats, Schema
+from slatewise.data_contracts.base import Objective, Repeats, Schema
 
 
 class Split(IntEnum):
@@ -53,7 +53,8 @@ class LogSpec(Schema):
     format_version: Literal[1] = 1
     rewards: dict[str, float]  # feedback name -> reward, in index order; `skip` is first
     leave_reward: float = 0.0
-    page_size: int
+    objective: Objective = Objective()
+    page_size: int  # without the ad
     page_columns: int = 1
     repeats: Repeats
     session_gap_ms: int
@@ -104,6 +105,20 @@ class Trajectories:
     # which it was recently shown. Index 0 and ads are never eligible.
     item_from: NDArray[np.int64]  # [I]
     item_until: NDArray[np.int64]  # [I]
+
+    def reward_parts(self, rows: NDArray[np.int64] | slice = slice(None)) -> dict[str, NDArray[np.float64]]:
+        """What rows earned under the objective. An ad earns its revenue alone; a missing number is 0."""
+        objective, is_ad = self.spec.objective, self.row_is_ad[rows]
+        rewards = np.array(list(self.spec.rewards.values()))
+        return {
+            "feedback": rewards[self.row_feedback[rows]] * ~is_ad,
+            "value": np.nan_to_num(self.row_value[rows]) * (objective.value * ~is_ad),
+            "revenue": np.nan_to_num(self.row_revenue[rows]) * (objective.revenue * is_ad),
+        }
+
+    def reward(self, rows: NDArray[np.int64] | slice = slice(None)) -> NDArray[np.float64]:
+        total: NDArray[np.float64] = np.sum(list(self.reward_parts(rows).values()), axis=0)
+        return total
 
     @classmethod
     def array_names(cls) -> list[str]:
