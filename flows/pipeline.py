@@ -28,6 +28,8 @@ from slatewise.flows.release import deliver_champion, publish
 from slatewise.flows.runner import Runner, Watcher
 from slatewise.flows.workers import StoppedError
 
+MEANING = {"features", "rewards", "objective", "page"}  # config keys that shape trajectories and models
+
 
 class InvalidDataError(InputError):
     """The logs could not be read, or broke their contract."""
@@ -98,7 +100,7 @@ class Run:
                 self._validate(ingested)
             if "trajectories" not in self._reach:
                 return None
-            meaning = config.features, config.rewards, config.page, config.logs.session_gap_minutes
+            meaning = config.model_dump(include=MEANING), config.logs.session_gap_minutes
             stage = self._store.stage("trajectories", ingested.key, meaning, _code("trajectories"))
             return self.ledger.build(stage, partial(jobs.make_trajectories, ingested, config))
         except InputError as error:
@@ -248,7 +250,7 @@ class Run:
 
     def _recipe(self, component: str, settings: object) -> str:
         """All that shapes a model except its data."""
-        shape = self.config.model_dump(include={"rewards", "features", "page", "seed", "device"})
+        shape = self.config.model_dump(include={*MEANING, "seed", "device"})
         return stage_key(_code(component), settings, shape)
 
     def _heir(self, name: str, recipe: str, parent: Stage | None, *upstream: object) -> Stage:

@@ -15,7 +15,12 @@ from slatewise.components.trajectories.arrays import ArrayFolder
 from slatewise.components.trajectories.eligibility import NO_END, eligible_spans
 from slatewise.components.trajectories.features import describe_features, encode_features, index_in
 from slatewise.components.trajectories.pages import find_pages, order_rows
-from slatewise.components.trajectories.product import USUAL_PAGE_SIZE, repeat_rule, usual_page_size
+from slatewise.components.trajectories.product import (
+    USUAL_PAGE_SIZE,
+    repeat_rule,
+    usual_page_size,
+    without_ads,
+)
 from slatewise.components.trajectories.sampling import add_sampled_skips
 from slatewise.components.trajectories.timing import early_feedback
 from slatewise.data_contracts.config.data import DataConfig
@@ -45,6 +50,11 @@ def build_trajectories(ingested: Ingested, config: DataConfig, out: Path) -> Non
         traffic = engine.frame("trajectories/traffic")
         if traffic.is_empty():
             raise InputError("No impression is left to train on. Widen `logs.window_days` or `logs.exclude`.")
+        if config.objective.value and not engine.run("trajectories/valued").fetchall():
+            raise InputError(
+                f"objective.value is {config.objective.value:g}, but no item in the log has a `value`. "
+                "Map one, as in `logs.columns: {value: watch_time}`, or remove `objective.value`."
+            )
         items = engine.frame(
             "trajectories/items",
             features=[feature_column(name) for name in config.features.item],
@@ -64,10 +74,11 @@ def build_trajectories(ingested: Ingested, config: DataConfig, out: Path) -> Non
         parts = _read_parts(engine, ingested, config, scenarios, policy_versions)
         sample = next(parts)  # users fall into parts at random, so one part speaks for all
         visits = sample.pages["visit"].gather(sample.rows["page"])
-        shown = sample.rows.with_columns(visit=visits).filter(~pl.col("organic") & ~pl.col("is_ad"))
+        shown = without_ads(sample.rows.with_columns(visit=visits).filter(~pl.col("organic")))
         spec = LogSpec(
             rewards=config.feedback_rewards,
             leave_reward=config.rewards.get("leave", 0.0),
+            objective=config.objective,
             page_size=config.page.size
             or (USUAL_PAGE_SIZE if ingested.positives_only else usual_page_size(shown)),
             page_columns=config.page.columns,

@@ -10,6 +10,14 @@ RARE = 0.5  # repeats below this share of what chance gives were being filtered
 ENOUGH_EVIDENCE = 5.0  # repeats that chance should have given, before their absence means anything
 
 
+def without_ads(rows: pl.DataFrame) -> pl.DataFrame:
+    """The items of sorted rows, in the slots that they had before any ad was inserted."""
+    if not rows["is_ad"].any():
+        return rows
+    slot = pl.col("slot") - pl.col("is_ad").cum_sum().over("page")
+    return rows.with_columns(slot=slot.clip(0)).filter(~pl.col("is_ad"))
+
+
 def usual_page_size(shown: pl.DataFrame) -> int:
     """The median page; or, as a log may keep only some slots of each, the slot that long pages reach."""
     pages = shown.group_by("page").agg(rows=pl.len(), slots=pl.col("slot").max().cast(pl.Int32) + 1)

@@ -17,7 +17,7 @@ def add_sampled_skips(
 
     Uniform draws leave popularity for the model to learn, so that its scores rank the whole catalogue.
     """
-    is_event = (pl.col("origin") == Origin.SHOWN.value) & ~pl.col("served")
+    is_event = (pl.col("origin") == Origin.SHOWN.value) & ~pl.col("served") & ~pl.col("is_ad")
     events = pl.concat([rows.filter(is_event).select("page", "slot", "ms")] * SKIPS_PER_EVENT)
     times = events["ms"].to_numpy()
     by_arrival = np.argsort(item_from, kind="stable")

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from slatewise.data_contracts.base import Repeats, Schema
+from slatewise.data_contracts.base import Objective, Repeats, Schema
 from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP, USER_COLUMNS
 
 Names = Annotated[
@@ -174,6 +174,7 @@ class DataConfig(Section):
     users: Source | None = None
     features: FeatureNames = FeatureNames()
     rewards: dict[str, float] = Field(default={SKIP: 0.0, "click": 1.0}, max_length=100)
+    objective: Objective = Objective()
     page: Page = Page()
     validation: Thresholds = Thresholds()
 

@@ -5,8 +5,8 @@ SELECT
     count(*) FILTER (waiting) AS waiting,
     count(*) FILTER (anonymous) AS anonymous,
     count(*) FILTER (served) AS served,
-    count(*) FILTER (NOT served AND NOT organic) AS own,
-    count(*) FILTER (NOT served AND coalesce(feedback, 'skip') = 'skip') AS own_skips
+    count(*) FILTER (NOT served AND NOT organic AND is_ad IS NOT true) AS own,
+    count(*) FILTER (NOT served AND is_ad IS NOT true AND coalesce(feedback, 'skip') = 'skip') AS own_skips
 FROM read_parquet({{ parts | literal }}, hive_partitioning = false)
 GROUP BY epoch_ms(timestamp) // 3600000
 ORDER BY last

@@ -1,6 +1,10 @@
--- What the health suite judges, over every row in scope. Days are counted back from the log's real end.
+-- What the health suite judges, over every item shown in scope; ads have click rates of their own.
+-- Days are counted back from the log's real end.
 WITH
-    shown AS (SELECT *, list_contains({{ positive | literal }}, feedback) AS positive FROM scoped WHERE NOT organic),
+    shown AS (
+        SELECT *, list_contains({{ positive | literal }}, feedback) AS positive
+        FROM scoped WHERE NOT organic AND is_ad IS NOT true
+    ),
     users AS MATERIALIZED (SELECT visitor, count(*) AS rows FROM shown GROUP BY visitor),
     days AS MATERIALIZED (
         SELECT ({{ end }} - least(ms, {{ end }})) // 86400000 AS age, count(*) AS rows, count(*) FILTER (positive) AS positives

@@ -146,6 +146,34 @@ def test_page_size_and_repeats_default_to_what_the_log_shows(desk, rule):
     assert (spec.page_size, spec.repeats) == (4, rule)
 
 
+@pytest.mark.parametrize("logged", [range(4), [0, 3]], ids=["every slot", "some slots"])
+def test_an_inserted_ad_does_not_lengthen_the_page(desk, logged):
+    rows = []
+    for page in range(40):
+        ad_slot = page % 3
+        rows.append(row("u", "ad", page, position=ad_slot, is_ad=1))
+        rows += [row("u", f"i{slot}", page, position=slot + (slot >= ad_slot)) for slot in logged]
+    t = desk.trajectories(rows)
+    assert t.spec.page_size == 4
+    assert t.row_slot.max() == 4
+
+
+def test_ads_in_a_log_of_positives_neither_get_nor_become_sampled_skips(desk):
+    rows = [row(f"u{n % 9}", f"i{n % 20}", n * 600, "click") for n in range(100)]
+    t = desk.trajectories(rows + [row("u0", "ad", n * 600 + 1, is_ad=1) for n in range(100)])
+    assert t.spec.positives_only
+    assert {page for page in pages_of(t) if "ad" in page} == {"ad"}
+
+
+def test_the_objective_prices_value_and_revenue_and_needs_the_value_it_names(desk):
+    ad = row("u", "ad", 0, "click", position=1, is_ad=1, revenue=0.25, value=9)
+    objective = {"value": 0.5, "revenue": 2}
+    t = desk.trajectories([row("u", "a", 0, position=0, value=4), ad], objective=objective)
+    assert t.reward().tolist() == [2, 0.5]
+    with pytest.raises(InputError, match=r"objective\.value is 0\.5.*logs\.columns"):
+        desk.trajectories([row("u", "a", 0, position=0), ad], objective=objective)
+
+
 def test_sampled_skips_are_eligible_distinct_and_hide_the_event(desk):
     rng = random.Random(0)
     rows = [row(f"u{n % 40}", f"i{rng.randrange(5 + n // 10)}", n * 600, "click") for n in range(600)]

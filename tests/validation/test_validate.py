@@ -63,6 +63,15 @@ def test_broken_data_stops_the_run_with_evidence(desk, extra, check, message):
     assert [found.name for found in report.checks if not found.passed] == [check]
 
 
+def test_ads_neither_dilute_the_click_rate_nor_hide_its_collapse(desk):
+    def ads(feedback):
+        return [row(f"u{n % 50}", "ad", 5 * DAY + n * 50, feedback, is_ad=1) for n in range(1500)]
+
+    assert failed(desk, healthy(range(6)) + ads("skip")) == []
+    with pytest.raises(ContractError, match=r"click rate, 0\.00%"):
+        failed(desk, healthy() + healthy([5], clicks=False) + ads("click"))
+
+
 def test_one_broken_file_among_many_stops_the_run(desk):
     desk.write("logs/earlier.csv", healthy(range(10)))
     desk.write("logs/today.csv", [entry | {"feedback": "renamed"} for entry in healthy([10], per_day=100)])

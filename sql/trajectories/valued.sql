@@ -1,0 +1,1 @@
+SELECT 1 FROM scoped WHERE value IS NOT NULL AND is_ad IS NOT true LIMIT 1
