@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 100_000
+MAX_ADS = 1_000
 MAX_PAGE_SIZE = 200
 MAX_CONTEXT = 200
 
@@ -48,6 +49,7 @@ Time = Annotated[
     _one_error("a time such as 2026-03-01T10:00:00Z, or epoch seconds or milliseconds"),
 ]
 Id = Annotated[str, Field(min_length=1, max_length=1024)]
+Bid = Annotated[FiniteFloat, Field(ge=0, le=10**15)]
 Categories = Annotated[str | list[str] | None, _one_error("a category, or a list with the main one first")]
 Context = Annotated[
     dict[Id, Annotated[str | bool | int | float | None, _one_error("text, a number, true, false or null")]],
@@ -68,6 +70,7 @@ class HistoryRow(TypedDict):
     position: NotRequired[Annotated[int, Field(ge=0, le=32_767)] | None]
     scenario: NotRequired[str | None]
     category: NotRequired[Categories]
+    is_ad: NotRequired[bool | None]
 
 
 @with_config(_CLOSED)
@@ -81,7 +84,7 @@ class Candidate(TypedDict):
 @with_config(_CLOSED)
 class AdCandidate(TypedDict):
     item_id: Id
-    bid: Annotated[FiniteFloat, Field(ge=0)]
+    bid: Bid
 
 
 Offer = Annotated[
@@ -103,7 +106,7 @@ class Request(TypedDict, total=False):
     context: Context | None
     size: Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)] | None
     timestamp: Time | None
-    ads: Annotated[list[AdCandidate], _OFFERS] | None
+    ads: Annotated[list[AdCandidate], Field(max_length=MAX_ADS, fail_fast=True)] | None
     user_id: Id | None
     session_id: Id | None
 
@@ -121,6 +124,8 @@ class Slot(TypedDict):
     item_id: Id
     category: Categories
     propensity: Annotated[float, Field(ge=0, le=1)]
+    is_ad: NotRequired[bool]
+    bid: NotRequired[Bid]
 
 
 @with_config(_CLOSED)
@@ -134,30 +139,32 @@ class Receipt(TypedDict):
     scenario: str | None
     policy_version: Id
     context: Context
-    slots: Annotated[list[Slot], Field(max_length=MAX_PAGE_SIZE)]
+    slots: Annotated[list[Slot], Field(max_length=MAX_PAGE_SIZE + 1)]  # as displayed, with the ad
 
 
 @with_config(_CLOSED)
 class Feedback(TypedDict):
-    """What the user did with one item of a served page."""
+    """What the user did with one item of a served page. `is_ad` tells an ad from an item of the same id."""
 
     request_id: Id
     item_id: Id
     feedback: Id
     value: NotRequired[FiniteFloat | None]
     revenue: NotRequired[FiniteFloat | None]
+    is_ad: NotRequired[bool | None]
     timestamp: NotRequired[Time | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Ad:
     item_id: str
-    slot: int  # counted from 0
+    slot: int  # counted from 0; the items from this slot on move down by one
+    propensity: float  # the chance of this ad in this slot
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    items: list[str]  # in slot order; short when candidates run out
+    items: list[str]  # in slot order, without the ad; short when candidates run out
     propensities: list[float]  # each item's chance of its slot, given the earlier slots
     version: str
     ad: Ad | None = None

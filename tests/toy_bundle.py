@@ -1,6 +1,6 @@
 """A hand-built bundle with the real tensors, and a gate report to publish it with.
 
-Its page is the first `size` candidates, or else the start of its catalogue.
+Its page is the first `size` candidates, or else the start of its catalogue. The first ad goes in slot 1.
 """
 
 import hashlib
@@ -16,12 +16,14 @@ GRAPH = """
 <ir_version: 10, opset_import: ["": 20], doc_string: "%s">
 toy (string[b, h] history_item, string[b, h] history_category, string[b, h] history_feedback,
      string[b, h] history_scenario, int64[b, h] history_page, int64[b, h] history_slot,
-     int64[b, h] history_time, float[b, m] memory, string[l, c] candidate_item,
-     string[l, c] candidate_category, string[b, e] exclude, string[b] scenario, string[b, t] context_text,
-     float[b, n] context_numbers, int64[b] time, float[b] explore, float[b, s, 2] random)
-  => (string[b, s] items, float[b, s] propensities, float[b, m] next_memory)
+     int64[b, h] history_time, int64[b, h] history_is_ad, float[b, m] memory, string[l, c] candidate_item,
+     string[l, c] candidate_category, string[b, e] exclude, string[b, a] ad_item, float[b, a] ad_bid,
+     string[b] scenario, string[b, t] context_text, float[b, n] context_numbers, int64[b] time,
+     float[b] explore, float[b, s, 2] random, float[b, 2] ad_random)
+  => (string[b, s] items, float[b, s] propensities, string[b] ad, int64[b] ad_slot, float[b] ad_propensity,
+      float[b, m] next_memory)
 <string[1, 4] catalogue = {"i1", "i2", "i3", "i4"}, string[1, 1] blank = {""},
- int64[1] zero = {0}, int64[1] one = {1}, float certain = {1}> {
+ int64[1] zero = {0}, int64[1] one = {1}, int64 first = {0}, float certain = {1}> {
     page = Shape<end = 2>(random)
     size = Shape<start = 1, end = 2>(random)
     batch = Shape<end = 1>(random)
@@ -38,6 +40,10 @@ toy (string[b, h] history_item, string[b, h] history_category, string[b, h] hist
     chance = Sub(certain, explore)
     column = Unsqueeze(chance, one)
     propensities = Expand(column, page)
+    ads = Concat<axis = 1>(ad_item, padding)
+    ad = Gather<axis = 1>(ads, first)
+    ad_slot = Expand(one, batch)
+    ad_propensity = Mul(chance, chance)
     next_memory = Identity(memory)
 }
 """
@@ -52,6 +58,7 @@ def toy_bundle(parent, name="toy", **changes):
         "sha256": digest,
         "page_size": 3,
         "page_columns": 1,
+        "places_ads": True,
         "repeats": "allow",
         "session_gap_ms": 1_800_000,
         "rewards": {"skip": 0, "click": 1},

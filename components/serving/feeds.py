@@ -23,16 +23,18 @@ _HISTORY: dict[str, DTypeLike] = {
     "history_page": np.int64,
     "history_slot": np.int64,
     "history_time": np.int64,
+    "history_is_ad": np.int64,
 }
 _ITEM, _FEEDBACK = itemgetter("item_id"), itemgetter("feedback")
 
 
 def build_feeds(requests: Sequence[Request], manifest: Manifest) -> Tensors:
-    """Every input but `explore` and `random`. Either all of the requests name candidates or none does."""
+    """Every input but those of exploration. Either all of the requests name candidates or none does."""
     histories = zip(*(_history_columns(request.get("history", [])) for request in requests), strict=True)
     shared = all(request.get("candidates") == requests[0].get("candidates") for request in requests[1:])
     items, categories = zip(*map(_candidate_columns, requests[:1] if shared else requests), strict=True)
     contexts = [request.get("context") or {} for request in requests]
+    bids = [best_bids(request) if manifest.places_ads else {} for request in requests]
     now = now_ms()
     return {
         **{
@@ -43,6 +45,8 @@ def build_feeds(requests: Sequence[Request], manifest: Manifest) -> Tensors:
         "candidate_item": (offered := _padded(items)),
         "candidate_category": _padded(categories, width=offered.shape[1]),
         "exclude": _padded([request.get("exclude") or [] for request in requests]),
+        "ad_item": _padded([list(offers) for offers in bids]),
+        "ad_bid": _padded([list(offers.values()) for offers in bids], np.float32),
         "scenario": np.array([request.get("scenario") or "" for request in requests], object),
         "context_text": _padded([[_text(c, name) for name in manifest.context_text] for c in contexts]),
         "context_numbers": _padded(
@@ -54,6 +58,14 @@ def build_feeds(requests: Sequence[Request], manifest: Manifest) -> Tensors:
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def best_bids(request: Request) -> dict[str, float]:
+    """Each distinct ad with its highest bid."""
+    bids: dict[str, float] = {}
+    for ad in request.get("ads") or ():
+        bids[ad["item_id"]] = max(ad["bid"], bids.get(ad["item_id"], 0.0))
+    return bids
 
 
 def context_number(context: Context, name: str) -> float:
@@ -90,6 +102,7 @@ def _history_columns(history: list[HistoryRow]) -> tuple[list[Any], ...]:
         [number for number, page in enumerate(pages) for _ in page],
         [row.get("position") or 0 for row in rows],
         [page[0]["timestamp"] for page in pages for _ in page],
+        [row.get("is_ad") or 0 for row in rows],
     )
 
 

@@ -14,12 +14,13 @@ from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.config.learning import Device
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.manifest import MANIFEST_FILE, POLICY_FILE
-from slatewise.data_contracts.request import Page, Request
+from slatewise.data_contracts.request import Ad, Page, Request
 
 # The most in one call of the graph. Beyond this, its tensors outgrow the processor's cache.
 CHUNK_REQUESTS, CHUNK_ROWS = 256, 16_000
 
 _REQUEST = TypeAdapter(Request)
+_PAGE = ("items", "propensities", "ad", "ad_slot", "ad_propensity")
 
 
 class Recommender:
@@ -90,11 +91,13 @@ class Recommender:
         feeds = build_feeds(requests, self.manifest)
         feeds["explore"] = np.full(len(requests), self.explore, np.float32)
         feeds["random"] = self._random.random((len(requests), size, 2), np.float32)
+        feeds["ad_random"] = self._random.random((len(requests), 2), np.float32)
         outputs = self.bundle.run(feeds)
         pages = []
-        for slots, chances in zip(outputs["items"].tolist(), outputs["propensities"].tolist(), strict=True):
+        for slots, chances, ad, ad_slot, ad_chance in zip(*(outputs[n].tolist() for n in _PAGE), strict=True):
             items = [item for item in slots if item]
-            pages.append(Page(items, chances[: len(items)], self.manifest.version))
+            placed = Ad(ad, min(ad_slot, len(items)), ad_chance) if ad else None
+            pages.append(Page(items, chances[: len(items)], self.manifest.version, placed))
         return pages
 
 
@@ -112,10 +115,8 @@ def describe(error: ValidationError, place: str) -> str:
 
 
 def row_count(request: Request) -> int:
-    return sum(
-        len(rows or ())
-        for rows in (request.get("history"), request.get("candidates"), request.get("exclude"))
-    )
+    lists = request.get("history"), request.get("candidates"), request.get("exclude"), request.get("ads")
+    return sum(map(len, filter(None, lists)))
 
 
 def _chunks(weights: dict[int, int]) -> Iterator[list[int]]:

@@ -11,14 +11,14 @@ from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from slatewise.components.serving.feeds import now_ms
+from slatewise.components.serving.feeds import best_bids, now_ms
 from slatewise.components.serving.http import Endpoint, openapi
 from slatewise.components.serving.journal import Journal
 from slatewise.components.serving.metrics import Metrics
 from slatewise.components.serving.policies import Policies, Policy
 from slatewise.components.serving.recommender import check_feedback
 from slatewise.data_contracts.errors import InputError
-from slatewise.data_contracts.request import Feedback, Page, Receipt, ServedPage, ServedRequest
+from slatewise.data_contracts.request import Feedback, Page, Receipt, ServedPage, ServedRequest, Slot
 
 logger = logging.getLogger(__name__)
 
@@ -134,6 +134,15 @@ class Service:
 def _receipt(request_id: str, request: ServedRequest, page: Page) -> Receipt:
     described = [item for item in request.get("candidates") or [] if not isinstance(item, str)]
     categories = {item["item_id"]: item.get("category") for item in described}
+    slots: list[Slot] = [
+        {"item_id": item, "category": categories.get(item), "propensity": propensity}
+        for item, propensity in zip(page.items, page.propensities, strict=True)
+    ]
+    if ad := page.ad:
+        bid = best_bids(request)[ad.item_id]
+        slots.insert(
+            ad.slot, Slot(item_id=ad.item_id, category=None, propensity=ad.propensity, is_ad=True, bid=bid)
+        )
     return Receipt(
         request_id=request_id,
         user_id=request.get("user_id"),
@@ -142,8 +151,5 @@ def _receipt(request_id: str, request: ServedRequest, page: Page) -> Receipt:
         scenario=request.get("scenario"),
         policy_version=page.version,
         context=request.get("context") or {},
-        slots=[
-            {"item_id": item, "category": categories.get(item), "propensity": propensity}
-            for item, propensity in zip(page.items, page.propensities, strict=True)
-        ],
+        slots=slots,
     )

@@ -1,5 +1,11 @@
 -- `matched` pairs each feedback event with its impression: the one with its request_id, or else the
 -- user's last showing of the item within the window. `impression` is NULL where there is none.
+-- Where a page holds an id both as an item and as an ad, the event's `is_ad`, or else its revenue, decides.
+{% macro mismatch(event) -%}
+    {% if "is_ad" in present %}
+    coalesce(i.is_ad, false) != coalesce({{ event }}.is_ad, {{ event ~ ".revenue IS NOT NULL" if "revenue" in present else "false" }}),
+    {% endif %}
+{%- endmacro %}
 CREATE TABLE matched AS
 WITH
     events AS MATERIALIZED (SELECT row_number() OVER () AS event, * FROM staged WHERE joins),
@@ -9,7 +15,7 @@ WITH
         FROM (FROM staged WHERE NOT joins) i JOIN events USING (request_id, item_id)
         WHERE events.user_id IS NULL OR events.anonymous OR i.anonymous OR events.user_id = i.user_id
         QUALIFY row_number() OVER (
-            PARTITION BY event ORDER BY i.us <= events.us DESC, abs(events.us - i.us), i
+            PARTITION BY event ORDER BY i.us <= events.us DESC, abs(events.us - i.us), {{ mismatch("events") }} i
         ) = 1
         {% else %}
         SELECT 0 AS event, i AS impression FROM staged i LIMIT 0
@@ -20,7 +26,7 @@ WITH
         FROM (FROM staged WHERE NOT joins) i
         JOIN (FROM events ANTI JOIN by_request USING (event)) e USING (user_id, anonymous, item_id)
         WHERE e.us - i.us BETWEEN 0 AND {{ window_us }}
-        QUALIFY row_number() OVER (PARTITION BY event ORDER BY i.us DESC, i) = 1
+        QUALIFY row_number() OVER (PARTITION BY event ORDER BY i.us DESC, {{ mismatch("e") }} i) = 1
     )
 SELECT events.*, impression FROM events LEFT JOIN (FROM by_request UNION ALL FROM by_time) USING (event);
 

@@ -10,6 +10,7 @@ from toy_bundle import CATALOGUE, publish, toy_bundle
 from slatewise.components.registry import Registry
 from slatewise.components.serving import Recommender
 from slatewise.data_contracts.errors import InputError
+from slatewise.data_contracts.request import Ad
 
 NOON = 1_772_366_400_000  # 2026-03-01T12:00:00Z
 
@@ -86,11 +87,30 @@ def test_candidates_and_context_reach_the_graph(bundle):
     assert math.isnan(feeds["context_numbers"][0][0]) and feeds["context_numbers"][1] == [41]
 
 
+def test_ads_reach_the_graph_once_each_with_their_highest_bid(bundle, tmp_path):
+    ads = [{"item_id": ad, "bid": bid} for ad, bid in (("x", 1), ("y", 0), ("x", 3), ("x", 2))]
+    request = {"ads": ads, "history": [row("a"), row("x", is_ad=1), row("b", is_ad=None)]}
+    feeds = feeds_of(bundle, {}, request)
+    assert (feeds["ad_item"], feeds["ad_bid"]) == ([["", ""], ["x", "y"]], [[0, 0], [3, 0]])
+    assert feeds["history_is_ad"] == [[0, 0, 0], [0, 1, 0]]
+    assert feeds_of(toy_bundle(tmp_path, places_ads=False), request)["ad_item"] == [[]]
+
+
+def test_an_ad_comes_beside_the_items_and_never_past_their_end(bundle):
+    ads = [{"item_id": "x", "bid": 1}]
+    pages = Recommender.load(bundle, explore=0.5).recommend(
+        [{"ads": ads}, {}, {"ads": ads, "candidates": []}]
+    )
+    assert [page.ad for page in pages] == [Ad("x", 1, 0.25), None, Ad("x", 0, 0.25)]
+    assert pages[0].items == pages[1].items
+
+
 def test_exploration_is_off_by_default_and_follows_the_seed(bundle):
     assert feeds_of(bundle, {})["explore"] == [0]
     first, again, other = (feeds_of(bundle, {}, explore=0.5, seed=seed) for seed in (1, 1, 2))
     assert first["explore"] == [0.5]
     assert first["random"] == again["random"] != other["random"]
+    assert first["ad_random"] == again["ad_random"] != other["ad_random"]
 
 
 REQUESTS = st.fixed_dictionaries(
@@ -121,6 +141,9 @@ def test_any_mix_of_requests_is_answered_in_order(bundle, requests, copies):
         ({"candidates": ["a", ""]}, r"candidates\[1\]: Input should be an item id"),
         ({"candidates": "abc"}, "candidates: Input should be a valid list"),
         ({"context": {"age": "old"}}, r"context\.age: Input should be a number"),
+        ({"ads": [{"item_id": "x"}]}, r"ads\[0\]\.bid: Field required"),
+        ({"ads": [{"item_id": "x", "bid": 1e39}]}, r"ads\[0\]\.bid: Input should be less"),
+        ({"ads": [{"item_id": "x", "bid": 1}] * 1001}, "at most 1000"),
         ({"size": 0}, "size"),
         ("u1", "valid dictionary"),
     ],

@@ -1,14 +1,17 @@
 import hashlib
 import time
 
+import polars as pl
 import pytest
 from live_server import logged
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 from toy_bundle import passing_gate, publish, toy_bundle
 
+from slatewise.components.ingest import ingest
 from slatewise.components.registry import Registry
 from slatewise.components.serving.server import check_exposure, create_app
+from slatewise.data_contracts.config.load import load_config
 from slatewise.data_contracts.errors import InputError
 
 
@@ -70,6 +73,37 @@ def test_a_page_and_its_feedback_are_logged_in_standard_columns(client, registry
     with TestClient(create_app(registry.workdir)) as replica:
         replica.post("/v1/feedback", json=feedback).raise_for_status()
     assert feedback.items() <= logged(registry.workdir, "feedback")[0].items()
+
+
+@pytest.mark.parametrize(
+    ("ad", "shown", "feedback"),
+    [
+        ("x", True, {"feedback": "click", "revenue": 0.25}),
+        ("x", False, {"feedback": "skip", "revenue": 0.25}),
+        ("i1", True, {"feedback": "click", "revenue": 0.25}),
+        ("i1", True, {"feedback": "click", "is_ad": True}),
+    ],
+)
+def test_an_ad_is_ingested_where_it_was_displayed_with_its_revenue(client, registry, ad, shown, feedback):
+    recommend(client, user_id="without ads")
+    page = recommend(
+        client, user_id="u1", shown=shown, ads=[{"item_id": ad, "bid": bid} for bid in (0.1, 0.4)]
+    )
+    assert page["ad"] == {"item_id": ad, "slot": 1, "propensity": pytest.approx(0.95**2)}
+    if not shown:
+        client.post("/v1/shown", json=page["receipt"]).raise_for_status()
+    for event in ({"item_id": "i1", "feedback": "click"}, {"item_id": ad, **feedback}):
+        client.post("/v1/feedback", json={"request_id": page["request_id"], **event}).raise_for_status()
+
+    ingested = ingest(load_config(registry.workdir / "served"), registry.workdir)
+    rows = pl.read_parquet(ingested.events).filter(user_id="u1").sort("position")
+    assert rows.select("position", "item_id", "feedback", "is_ad", "bid", "revenue").rows() == [
+        (0, "i1", "click", None, None, None),
+        (1, ad, feedback["feedback"], True, 0.4, feedback.get("revenue")),
+        (2, "i2", "skip", None, None, None),
+        (3, "i3", "skip", None, None, None),
+    ]
+    assert rows["propensity"].to_list() == pytest.approx([0.95, 0.95**2, 0.95, 0.95])
 
 
 def test_an_anonymous_page_is_a_session_of_its_own(client, registry):
