@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 100_000
 MAX_ADS = 1_000
+MAX_BID = 2**50
 MAX_PAGE_SIZE = 200
 MAX_CONTEXT = 200
 
@@ -49,7 +50,7 @@ Time = Annotated[
     _one_error("a time such as 2026-03-01T10:00:00Z, or epoch seconds or milliseconds"),
 ]
 Id = Annotated[str, Field(min_length=1, max_length=1024)]
-Bid = Annotated[FiniteFloat, Field(ge=0, le=10**15)]
+Bid = Annotated[FiniteFloat, Field(ge=0, le=MAX_BID)]
 Categories = Annotated[str | list[str] | None, _one_error("a category, or a list with the main one first")]
 Context = Annotated[
     dict[Id, Annotated[str | bool | int | float | None, _one_error("text, a number, true, false or null")]],

@@ -37,6 +37,8 @@ class Candidate(Schema):
     lift_low: float | None = None
     lift_high: float | None = None
     estimate: Interval | None = None  # in `Summary.unit`
+    parts: dict[str, float] = {}  # of `estimate`: "feedback", and "value", "revenue", "leaving" where not 0
+    pages: float | None = None  # per session
     true_return: Interval | None = None  # in the demo, whose world can be asked
 
     @property
@@ -77,6 +79,8 @@ class Summary(Schema):
     unit: str | None = None
     incumbent: str | None = None
     incumbent_estimate: Interval | None = None
+    incumbent_parts: dict[str, float] = {}
+    incumbent_pages: float | None = None
     incumbent_true_return: Interval | None = None  # in the demo
     observed: list[Outcome] = []
     decision: str | None = None  # the verdict in plain words
@@ -87,3 +91,12 @@ class Summary(Schema):
     seconds: dict[str, float] = {}  # by stage
     stages: dict[str, Path] = {}  # each stage's folder: the run's lineage
     reused: list[str] = []  # the stages that an earlier run had finished
+
+    @property
+    def skipped(self) -> dict[str, list[str]]:
+        """The skipped agents' names, by reason."""
+        names: dict[str, list[str]] = {}
+        for candidate in self.candidates or []:
+            if candidate.status == "skipped":
+                names.setdefault(candidate.reason or "", []).append(candidate.name)
+        return names

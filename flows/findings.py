@@ -72,6 +72,8 @@ def from_gate(gate: GateReport, candidates: list[Candidate], status: Status) -> 
         "unit": gate.unit,
         "incumbent": gate.incumbent,
         "incumbent_estimate": gate.incumbent_estimate,
+        "incumbent_parts": gate.incumbent_parts,
+        "incumbent_pages": gate.incumbent_pages,
         "observed": [Outcome(**dict(row), predicted=predicted.get(row.version)) for row in gate.observed],
         "decision": verdict(gate),
     }
@@ -102,6 +104,6 @@ def _assessed(candidate: Candidate, assessment: Assessment | None) -> Candidate:
         return candidate
     lift = assessment.lift
     return candidate.model_copy(
-        update=assessment.model_dump(include={"verdict", "reason"})
+        update=assessment.model_dump(include={"verdict", "reason", "parts", "pages"})
         | {"lift": lift.value, "lift_low": lift.low, "lift_high": lift.high, "estimate": assessment.estimate}
     )

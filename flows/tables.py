@@ -21,13 +21,18 @@ def lift(interval: Interval | None) -> str:
 
 
 def candidates(summary: Summary, *, reasons: bool = False) -> Rows:
-    """Columns that a run did not fill are left out, and so are estimates where fidelity failed."""
+    """Columns that a run did not fill are left out, and so are estimates where fidelity failed.
+
+    A skipped agent has only its reason to show.
+    """
 
     def trusted(interval: Interval | None) -> Interval | None:
         return None if summary.fidelity_failed else interval
 
     rows = [["candidate", "verdict", "lift (90% interval)", f"estimated {summary.unit}", "true", "reason"]]
     for entry in summary.candidates or []:
+        if entry.status == "skipped" and not reasons:
+            continue
         returns = _values(trusted(entry.estimate), entry.true_return)
         reason = (entry.reason or "") if reasons else ""
         rows.append(
@@ -42,6 +47,25 @@ def candidates(summary: Summary, *, reasons: bool = False) -> Rows:
 
 def _values(*intervals: Interval | None) -> list[str]:
     return [number(interval.value) if interval else "" for interval in intervals]
+
+
+def parts(summary: Summary) -> Rows:
+    """What the leading candidate's estimate and the incumbent's are made of. Empty if of one part alone."""
+    assessed = [entry for entry in summary.candidates or [] if entry.parts]
+    if summary.fidelity_failed or not assessed:
+        return []
+    best = max(assessed, key=lambda e: (e.name == summary.promoted, e.verdict == "pass", e.lift_low or 0.0))
+    names = list(best.parts | summary.incumbent_parts)
+    rows = [["per session", *names, "pages"]]
+    for policy, shares, pages in (
+        (best.name, best.parts, best.pages),
+        (summary.incumbent or "", summary.incumbent_parts, summary.incumbent_pages),
+    ):
+        if shares:
+            rows.append(
+                [policy, *(number(shares.get(name, 0)) for name in names), number(pages) if pages else ""]
+            )
+    return rows if len(names) > 1 else []
 
 
 def observed(summary: Summary) -> Rows:

@@ -35,6 +35,8 @@ def announce(summary: Summary, name: str) -> None:
         create_markdown_artifact(markdown_table([["check", "result", "detail"], *rows]), key="data-checks")
     if summary.candidates:
         parts = [as_text(summary.decision or ""), markdown_table(tables.candidates(summary, reasons=True))]
+        if shares := tables.parts(summary):
+            parts.append(markdown_table(shares))
         if summary.observed:
             parts.append(markdown_table(tables.observed(summary)))
         create_markdown_artifact("\n\n".join(parts), key="gate")

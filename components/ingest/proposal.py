@@ -30,6 +30,7 @@ from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.log import ITEM_COLUMNS, LOG_COLUMNS, SKIP
 
 FLAG_VALUES = {"0", "1", "0.0", "1.0", "true", "false", "yes", "no"}
+AD_MARKS = {"1", "1.0", "true", "t", "yes", "y"}
 COMMENTS = {
     "logs": "The log of what was shown. Under `columns`, each pair is `ours: yours`.",
     "items": "The catalogue.",
@@ -45,6 +46,8 @@ class Proposal:
     notes: list[str] = field(default_factory=list)  # what was decided
     undecided: list[str] = field(default_factory=list)  # what the user must settle before a run
     unused: list[str] = field(default_factory=list)  # columns that could be features
+    has_scenarios: bool = False  # two or more
+    has_ad_revenue: bool = False
 
     @property
     def yaml(self) -> str:
@@ -91,6 +94,7 @@ def propose_config(log: str | Path, folder: Path) -> Proposal:
         rules = read_preset(preset)["logs"]
         proposal.mapping = rules.get("columns", {}) | rules.get("feedback", {})
         proposal.notes.append(f"The log is in a public format, so it is read with the preset `{preset}`.")
+        _note_extras(proposal, surveys)
         return proposal
 
     logs = [survey for survey in surveys if survey.has("timestamp")] or surveys
@@ -99,10 +103,24 @@ def propose_config(log: str | Path, folder: Path) -> Proposal:
         paths = [_pattern(survey, folder) for survey in logs]
         proposal.document["logs"]["path"] = paths if len(paths) > 1 else paths[0]
     rewarded = _propose_log(proposal, logs) if logs else set()
-    for survey in survey_files([file for file in served if file.served == "feedback"]):
+    journals = survey_files(served)
+    for survey in journals:
         rewarded |= set(survey.values.get("feedback", []))
     _propose_rewards(proposal, rewarded)
+    _note_extras(proposal, logs + journals)
     return proposal
+
+
+def _note_extras(proposal: Proposal, logs: list[Survey]) -> None:
+    """What only some agents need. Revenue is rare, so a sample cannot rule it out: its column will do."""
+
+    def seen(ours: str) -> set[str]:
+        names = {ours, proposal.mapping.get(ours, ours)}
+        return {value for survey in logs for name in names for value in survey.values.get(name, [])}
+
+    proposal.has_scenarios = len(seen("scenario")) > 1
+    has_ads = any(value.lower() in AD_MARKS for value in seen("is_ad"))
+    proposal.has_ad_revenue = has_ads and any(survey.has("revenue") for survey in logs)
 
 
 def _recognise(surveys: list[Survey]) -> str | None:

@@ -68,8 +68,9 @@ def _look(file: RawFile) -> tuple[dict[str, list[str]], list[str]]:
 
         values = distinct(columns, f"FROM shaped WHERE _fault IS NULL LIMIT {SAMPLE_ROWS}")
         times, items = candidates("timestamp", columns)[:1], candidates("item_id", columns)[:1]
-        if named := [name for name in candidates("feedback", columns) if len(values[name]) <= MOST_VALUES]:
-            # A rare kind of feedback may first appear late in the file. Footers have no item or no time.
+        labels = [name for ours in ("feedback", "scenario", "is_ad") for name in candidates(ours, columns)]
+        if named := [name for name in labels if len(values[name]) <= MOST_VALUES]:
+            # A rare label may first appear late in the file. Footers have no item or no time.
             filled = "".join(f" AND {identifier(name)} IS NOT NULL" for name in times + items)
             headed = "".join(f" AND {identifier(name)}::TEXT != {literal(name)}" for name in times)
             values |= distinct(named, f"FROM shaped WHERE _fault IS NULL{filled}{headed}")

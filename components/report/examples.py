@@ -1,17 +1,19 @@
 """Pages for a few made-up histories. No real user's history enters a report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from slatewise.components.serving import Recommender
 from slatewise.data_contracts.log import SKIP
+from slatewise.data_contracts.request import MAX_BID, AdCandidate, Page
 from slatewise.data_contracts.trajectories import Trajectories
 
 HISTORY_ITEMS = 3
 PAGE_ITEMS = 10
+ADS = 20
 MINUTE_MS = 60_000
 
 
@@ -20,6 +22,7 @@ class Item:
     id: str
     category: str = ""
     title: str = ""
+    is_ad: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ def example_pages(trajectories: Path, bundles: Mapping[str, Path]) -> list[Examp
     log = Trajectories.load(trajectories)
     stories = _stories(log)
     now = int(log.page_time.max())
+    ads = _usual_ads(log)
     requests = [
         {
             "history": [
@@ -41,6 +45,7 @@ def example_pages(trajectories: Path, bundles: Mapping[str, Path]) -> list[Examp
             ],
             "scenario": log.spec.scenarios[1] if len(log.spec.scenarios) > 1 else None,
             "timestamp": now,
+            "ads": ads,
         }
         for _, feedback, items in stories
     ]
@@ -50,23 +55,33 @@ def example_pages(trajectories: Path, bundles: Mapping[str, Path]) -> list[Examp
         Example(
             title,
             [_item(log, item) for item in items],
-            {
-                name: [
-                    _item(log, index[id_]) if id_ in index else Item(id_)
-                    for id_ in page[story].items[:PAGE_ITEMS]
-                ]
-                for name, page in pages.items()
-            },
+            {name: _displayed(log, index, page[story]) for name, page in pages.items()},
         )
         for story, (title, _, items) in enumerate(stories)
     ]
 
 
+def _displayed(log: Trajectories, index: Mapping[str, int], page: Page) -> list[Item]:
+    items = [_item(log, index[id_]) if id_ in index else Item(id_) for id_ in page.items]
+    if page.ad:
+        items.insert(page.ad.slot, replace(_item(log, index[page.ad.item_id]), is_ad=True))
+    return items[:PAGE_ITEMS]
+
+
+def _usual_ads(log: Trajectories) -> list[AdCandidate]:
+    """The most shown ads, each with its mean bid."""
+    rows = np.flatnonzero(log.row_is_ad)
+    ads, which, counts = np.unique(log.row_item[rows], return_inverse=True, return_counts=True)
+    bids = np.bincount(which, np.nan_to_num(log.row_bid[rows]).clip(0, MAX_BID)) / counts
+    most_shown = np.argsort(-counts, kind="stable")[:ADS]
+    return [{"item_id": log.item_ids[ads[ad]], "bid": float(bids[ad])} for ad in most_shown]
+
+
 def _stories(log: Trajectories) -> list[tuple[str, str, list[int]]]:
     """Title, feedback and items of histories that a good policy should answer differently."""
     liked = next(name for name, reward in log.spec.rewards.items() if reward > 0 and name != SKIP)
-    popular = np.argsort(-np.bincount(log.row_item, minlength=len(log.item_ids)), kind="stable")
-    popular = popular[popular > 0]
+    showings = np.bincount(log.row_item[~log.row_is_ad])
+    popular = np.argsort(-showings, kind="stable")[: np.count_nonzero(showings)]
     category = log.item_categories[popular, 0]
     tastes = [
         (f"popular items in {log.spec.categories[number]}", popular[category == number])

@@ -34,7 +34,8 @@ def write_report(summary: Summary, workdir: Path, path: Path, rejected: Sequence
         return schema.model_validate_json((folder / file).read_bytes()) if folder else None
 
     registry = Registry(workdir)
-    candidates = sorted(summary.candidates or [], key=_standing, reverse=True)
+    entrants = [candidate for candidate in summary.candidates or [] if candidate.status != "skipped"]
+    candidates = sorted(entrants, key=_standing, reverse=True)
     gate = read(GateReport, "gate", GATE_FILE)
     simulator = read(SimulatorReport, "simulator.train", SIMULATOR_FILE)
     training = [read(TrainingReport, f"train.{candidate.name}", TRAINING_FILE) for candidate in candidates]
@@ -48,6 +49,7 @@ def write_report(summary: Summary, workdir: Path, path: Path, rejected: Sequence
         gate=gate,
         assessments=assessments,
         lift_axis=Axis.spanning([0, *lifts]),
+        part_names=_part_names(gate) if gate and assessments else [],
         validation=read(ValidationReport, "validate", VALIDATION_FILE),
         rejected=rejected,
         simulator=simulator,
@@ -62,6 +64,11 @@ def write_report(summary: Summary, workdir: Path, path: Path, rejected: Sequence
 
 def _standing(candidate: Candidate) -> tuple[bool, bool, float]:
     return candidate.verdict == "pass", candidate.lift is not None, candidate.lift or 0.0
+
+
+def _part_names(gate: GateReport) -> list[str]:
+    splits = [gate.incumbent_parts, *(entry.parts for entry in gate.candidates)]
+    return list(dict.fromkeys(name for split in splits for name in split))
 
 
 def _simulator_charts(simulator: SimulatorReport | None, gate: GateReport | None) -> list[LineChart | None]:

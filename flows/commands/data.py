@@ -24,7 +24,15 @@ def init(log: str, output: Path) -> None:
     )
     for note in proposal.notes:
         print(f"Note: {note}")
-    print(f"Agents that can train on it: {', '.join(AGENTS)}.")
+    needs = (
+        (proposal.has_scenarios, "two or more scenarios", ("deepchain", "ma_rdpg")),
+        (proposal.has_ad_revenue, "ad rows (`is_ad`) with `revenue`", ("ram", "dear")),
+    )
+    unmet = {need: agents for is_met, need, agents in needs if not is_met}
+    able = [name for name in AGENTS if not any(name in agents for agents in unmet.values())]
+    print(f"Agents that can train on it: {', '.join(able)}.")
+    for need, agents in unmet.items():
+        print(f"{' and '.join(agents)} would need {need}.")
     for question in proposal.undecided:
         print(f"Undecided: {question}")
     print(f"Wrote {output}.{' Settle what is undecided there first.' if proposal.undecided else ''}")

@@ -61,11 +61,15 @@ def show(summary: Summary, order: Order) -> None:
     print()
     if summary.candidates:
         print_table(tables.candidates(summary))
+    if parts := tables.parts(summary):
+        print_table(parts)
     if any(row.version for row in summary.observed):
         print_table(tables.observed(summary))
+    for reason, names in summary.skipped.items():
+        print(f"{', '.join(names)} skipped: {reason}")
     for candidate in summary.candidates or []:
-        if candidate.status != "trained":
-            print(f"{candidate.name} {candidate.status}: {candidate.reason}")
+        if candidate.status == "failed":
+            print(f"{candidate.name} failed: {candidate.reason}")
     print(summary.decision)
     if summary.report:
         print(f"Report: {short(summary.report)}")

@@ -18,3 +18,23 @@ def test_estimates_are_always_kept_but_shown_only_from_a_faithful_simulator(tmp_
     assert tables.candidates(summary)[0] == ["candidate", "verdict", *estimates, "true"]
     assert ("closest" in summary.decision) == faithful
     assert gate.candidates[0].reason in summary.decision
+
+
+@pytest.mark.parametrize("revenue", [{}, {"revenue": 0.25}])
+def test_parts_are_shown_when_there_are_several_and_skipped_agents_take_no_row(tmp_path, revenue):
+    gate = passing_gate("toy")
+    assessment = gate.candidates[0].model_copy(update={"parts": {"feedback": 1.95} | revenue, "pages": 4.0})
+    gate = gate.model_copy(
+        update={"candidates": [assessment], "incumbent_parts": {"feedback": 2.0}, "incumbent_pages": 4.5}
+    )
+    candidates = [Candidate(name=name, status="skipped", reason="No ads.") for name in ("ram", "dear")]
+    candidates.append(Candidate(name="myopic", status="trained"))
+    summary = Summary(run_id="r1", **findings.from_gate(gate, candidates, Registry(tmp_path).status()))
+    expected = [
+        ["per session", "feedback", "revenue", "pages"],
+        ["myopic", "1.95", "0.250", "4.00"],
+        ["logging", "2.00", "0.00", "4.50"],
+    ]
+    assert tables.parts(summary) == (expected if revenue else [])
+    assert [row[0] for row in tables.candidates(summary)] == ["candidate", "myopic", "logging"]
+    assert summary.skipped == {"No ads.": ["ram", "dear"]}

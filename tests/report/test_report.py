@@ -17,7 +17,7 @@ from slatewise.data_contracts.ingested import VALIDATION_FILE, DataCheck, Reject
 from slatewise.data_contracts.summary import Candidate, Change, Outcome, RowCounts, Summary
 from slatewise.data_contracts.trajectories import Features, LogSpec, Trajectories
 
-SOURCES = ("id", "title", "category", "version", "note", "check", "file", "cell", "error")
+SOURCES = ("id", "title", "category", "version", "note", "check", "file", "cell", "error", "scenario")
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 
@@ -37,12 +37,14 @@ def trajectories(folder):
         item_features=Features(text={"title": ["", markup("title")]}),
     )
     arrays = {name: np.zeros(1, int) for name in Trajectories.array_names()} | {
-        "row_item": np.array([5, 5, 1, 2, 3, 4]),
+        "row_item": np.array([5, 5, 1, 2, 3, 4, 6, 6, 6]),
+        "row_is_ad": np.arange(9) >= 6,
+        "row_bid": np.array([np.nan] * 7 + [0.2, 0.4]),
         "page_time": np.array([1_772_366_400_000]),
-        "item_categories": np.array([[0], [1], [1], [2], [2], [1]]),
-        "item_text": np.array([[0], [0], [1], [0], [0], [0]]),
+        "item_categories": np.array([[0], [1], [1], [2], [2], [1], [1]]),
+        "item_text": np.array([[0], [0], [1], [0], [0], [0], [0]]),
     }
-    Trajectories(spec, ["", *CATALOGUE, markup("id")], **arrays).save(folder)
+    Trajectories(spec, ["", *CATALOGUE, markup("id"), "banner"], **arrays).save(folder)
     return folder
 
 
@@ -58,6 +60,8 @@ def finished_run(workdir):
     gate, estimate = passing_gate("toy"), interval(0.2)
     evidence = {
         "versus": {"logging": interval(0.1)},
+        "parts": {"feedback": 1.86, "revenue": 0.34},
+        "pages": 3.25,
         "unsupported_share": 0.02,
         "guardrails": [results.Check(name="coverage", passed=True, detail="It shows 80% of the items.")],
         "ranking": results.Ranking(ndcg=estimate, hit_rate=estimate, cutoff=10),
@@ -67,10 +71,16 @@ def finished_run(workdir):
             **dict.fromkeys(("logged", "ips", "snips", "doubly_robust"), estimate),
         ),
     }
-    sessions = results.SessionProfile(reward=2.0, pages=3.1, reward_by_page=[0.9, 0.7, 0.4])
+    sessions = results.SessionProfile(
+        reward=2.0,
+        pages=3.1,
+        reward_by_page=[0.9, 0.7, 0.4],
+        scenarios={"home": 0.625, markup("scenario"): 0.375},
+    )
     gate = gate.model_copy(
         update={
             "candidates": [gate.candidates[0].model_copy(update=evidence)],
+            "incumbent_parts": {"feedback": 2.0},
             "real_sessions": sessions,
             "simulated_sessions": sessions,
         }
@@ -82,6 +92,10 @@ def finished_run(workdir):
         calibration_error=0.01,
         calibration=[(0.1, 0.12), (0.5, 0.48)],
         curve=curve,
+        heads=[
+            results.HeadReport(name=name, metric="log loss", loss=loss, constant=0.613, count=900)
+            for name, loss in (("leaving", 0.581), ("ad_click", 0.62))
+        ],
         device="cpu",
     )
     training = results.TrainingReport(
@@ -96,6 +110,7 @@ def finished_run(workdir):
         notes=[markup("note")],
         candidates=[
             Candidate(name="deers", status="failed", reason=markup("error")),
+            *(Candidate(name=name, status="skipped", reason="No clue.") for name in ("drn", "deepchain")),
             Candidate(name="myopic", status="trained", bundle=bundle, verdict="pass", lift=0.1),
         ],
         observed=[
@@ -126,7 +141,7 @@ def report(tmp_path_factory):
 def test_the_report_shows_every_finding(report):
     html = report.read_text(encoding="utf-8")
     assert re.findall('<section id="(.*?)"', html) == (
-        ["candidates", "observed", "data", "simulator", "curves", "examples", "lineage"]
+        ["candidates", "objective", "observed", "data", "simulator", "curves", "examples", "lineage"]
     )
     for text in (
         "myopic is the new champion",
@@ -134,10 +149,18 @@ def test_the_report_shows_every_finding(report):
         "11,990",
         "0.742",
         "A new user",
+        "<td>1.86</td><td>0.34</td>",
+        "<td>2</td><td>0</td>",
+        "<td>3.25</td>",
+        "0.581",
+        "62.5%",
+        "<b>drn, deepchain</b>",
         "0123abcd",
     ):
         assert text in html
     assert html.count("<svg") == 4
+    assert html.count("No clue.") == html.count("no better") == 1
+    assert html.count("banner") == html.count(">ad</span>") == html.count('class="example"')
     assert html.count("too high") == html.count("The champion earned clearly less") == 1
 
 
@@ -145,7 +168,10 @@ def test_the_report_shows_every_finding(report):
     ("flag", "hidden"),
     [
         ("positives_only", ["AUC", "0.742", "calibration error", "rate of positive feedback"]),
-        ("fidelity_failed", ["+10.0%", "own estimate", "Estimated", "Gain", "These gains", 'class="bar"']),
+        (
+            "fidelity_failed",
+            ["+10.0%", "own estimate", "Estimated", "Gain", "These gains", "1.86", 'class="bar"'],
+        ),
     ],
 )
 def test_figures_that_would_mislead_are_left_out(tmp_path, report, flag, hidden):
