@@ -14,7 +14,7 @@ from slatewise.components.registry import Registry
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.summary import Summary
 from slatewise.flows import jobs, ui
-from slatewise.flows.failures import is_transient
+from slatewise.flows.failures import is_transient, redacting, restoring
 from slatewise.flows.jobs import Job, Plan, Training
 from slatewise.flows.pipeline import InvalidDataError, Run
 from slatewise.flows.project import Order
@@ -63,12 +63,14 @@ def run_here(order: Order, workers: Workers, planning: Callable[[], Plan], watch
         if server:
             server.wait()
         try:
-            return run(order.source, str(order.workdir))
+            with restoring():
+                return run(order.source, str(order.workdir))
         finally:
             if server and runner.flow_run_id:
                 await_records(runner.flow_run_id, runner.tasks)
 
 
+@redacting()
 def _execute(order: Order, runner: "FlowRunner", plan: Plan | None = None) -> Summary:
     runner.flow_run_id = flow_run.get_id()
     run = Run(order, runner)
@@ -119,9 +121,11 @@ def _as_task(name: str, step: Callable[[], T]) -> T:
         retry_condition_fn=_worth_retrying,
     )
     def run() -> T:
-        return step()
+        with redacting():
+            return step()
 
-    return run()
+    with restoring():
+        return run()
 
 
 def _worth_retrying(task: object, task_run: object, state: State[Any]) -> bool:

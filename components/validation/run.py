@@ -1,5 +1,6 @@
 """The validation stage."""
 
+import textwrap
 from pathlib import Path
 
 import polars as pl
@@ -18,7 +19,7 @@ AMOUNTS = ("enough_rows", "enough_users", "enough_positives")
 
 
 class ContractError(InputError):
-    """The data broke a check that stops the run."""
+    """The data broke a check that stops the run. Only the indented lines of its message quote rows."""
 
 
 def validate(
@@ -47,7 +48,8 @@ def validate(
             for outcome in run_suite("health", frame, limits.model_dump())
             for measure in [measures[outcome.column]]
         ]
-        checks.append(_check_rows(_sample(engine, CONTRACT_ROWS), config))
+        row_check, bad_rows = _check_rows(_sample(engine, CONTRACT_ROWS), config)
+        checks.append(row_check)
         report = ValidationReport(
             checks=checks, day_rows=counts["day_rows"], day_positives=counts["day_positives"]
         )
@@ -59,8 +61,10 @@ def validate(
         broken = next(filter(None, causes), broken)
         lines = []
         for check in broken:
-            samples = _evidence(engine, check.name, ingested, counts["busiest"])
-            lines += [f"- {check.detail}", *(f"    {sample}" for sample in samples)]
+            samples = (
+                bad_rows if check is row_check else _evidence(engine, check.name, ingested, counts["busiest"])
+            )
+            lines += [f"- {check.detail}", *(textwrap.indent(sample, "    ") for sample in samples)]
     if lines:
         raise ContractError("\n".join(["The data failed validation, so nothing was trained.", *lines]))
     return report
@@ -73,15 +77,14 @@ def _usual_day(report: Path) -> dict[str, float]:
     return {"usual_rows": last.day_rows, "usual_rate": last.day_positives / max(last.day_rows, 1)}
 
 
-def _check_rows(rows: pl.DataFrame, config: DataConfig) -> DataCheck:
+def _check_rows(rows: pl.DataFrame, config: DataConfig) -> tuple[DataCheck, list[str]]:
     outcomes = run_suite("rows", rows, {"feedback": list(config.feedback_rewards)})
     failures = [
-        f"{outcome.column} breaks {outcome.expectation}: {rows[outcome.bad_rows[:SHOWN_ROWS]].to_dicts()}."
-        for outcome in outcomes
-        if not outcome.passed
+        f"{outcome.column} breaks {outcome.expectation}." for outcome in outcomes if not outcome.passed
     ]
+    bad_rows = [row for outcome in outcomes for row in outcome.bad_rows[:SHOWN_ROWS]]
     detail = " ".join(failures) or f"{rows.height:,} accepted rows meet all {len(outcomes)} expectations."
-    return DataCheck(name="rows", passed=not failures, detail=detail, stops=True)
+    return DataCheck(name="rows", passed=not failures, detail=detail, stops=True), _spelt(rows[bad_rows])
 
 
 def _evidence(engine: Engine, check: str, ingested: Ingested, busiest: int) -> list[str]:
@@ -94,6 +97,10 @@ def _evidence(engine: Engine, check: str, ingested: Ingested, busiest: int) -> l
         rows = _sample(engine, SHOWN_ROWS, parts=ingested.parts, after=ingested.scope.last)
     else:
         return []
+    return _spelt(rows)
+
+
+def _spelt(rows: pl.DataFrame) -> list[str]:
     return [", ".join(f"{name}={value}" for name, value in row.items() if value) for row in rows.to_dicts()]
 
 

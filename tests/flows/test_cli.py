@@ -42,6 +42,17 @@ def test_bad_input_exits_2_with_the_cause_and_the_fix(tmp_path, config, words):
     assert all(word in errors for word in words) and "Traceback" not in errors, errors
 
 
+def test_sample_rows_reach_the_terminal_and_the_report_but_not_prefects_database(tmp_path):
+    (tmp_path / "bad.csv").write_text(LOGS["good.csv"] + "u2,i1,private-cell,click\n")
+    (tmp_path / "slatewise.yaml").write_text("logs: {path: bad.csv}")
+    process = start("run", "slatewise.yaml", cwd=tmp_path, env={"PREFECT_HOME": str(tmp_path / "prefect")})
+    _, errors = process.communicate(timeout=300)
+    assert process.returncode == 2 and "private-cell" in errors, errors
+    assert "private-cell" in next(tmp_path.rglob("report.html")).read_text()
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "prefect").rglob("*") if path.is_file())
+    assert b"were rejected" in stored and b"private-cell" not in stored
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -64,6 +75,26 @@ def test_init_writes_a_config_that_loads(tmp_path, capsys):
     assert main(["init", "log.parquet"]) == 0
     assert "Next: slatewise run slatewise.yaml" in capsys.readouterr().out
     assert Order.read("slatewise.yaml", tmp_path).config.logs.path == [str(tmp_path / "log.parquet")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "last", "unable"),
+    [
+        ("surface,sponsored,revenue", "home,0,", ["deepchain and ma_rdpg", "ram and dear"]),
+        ("surface,sponsored,revenue", "cart,0,", ["ram and dear"]),
+        ("surface,sponsored,other", "cart,1,0.2", ["ram and dear"]),
+        ("surface,sponsored,revenue", "home,1,0.2", ["deepchain and ma_rdpg"]),
+    ],
+)
+def test_init_says_which_agents_the_log_cannot_support(tmp_path, capsys, monkeypatch, columns, last, unable):
+    monkeypatch.setattr("slatewise.components.ingest.survey.SAMPLE_ROWS", 2)
+    rows = "".join(f"u1,i1,2026-01-01 10:00:00,click,{cells}\n" for cells in ["home,0,"] * 3 + [last])
+    (tmp_path / "log.csv").write_text(f"user_id,item_id,timestamp,feedback,{columns}\n{rows}")
+    assert main(["init", "log.csv"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.partition(" would need")[0] for line in lines if "would need" in line] == unable
+    (able,) = [line for line in lines if line.startswith("Agents that can train")]
+    assert "myopic" in able and not any(names.split()[0] in able for names in unable)
 
 
 def test_the_demo_keeps_away_from_a_real_champion(tmp_path, capsys):

@@ -177,7 +177,7 @@ def test_two_workers_share_the_agents_and_a_killed_one_loses_only_recent_work(cl
         cluster.kill(worker)
 
 
-def test_invalid_data_exits_2_and_its_markup_stays_text_in_the_ui(cluster, project):
+def test_invalid_data_exits_2_and_prefect_gets_the_cause_without_the_rows(cluster, project):
     log = pl.read_parquet(project / "logs/0.parquet")
     log.with_columns(user_id=pl.lit(MARKUP), item_id=pl.lit(MARKUP) + pl.col("item_id")).write_parquet(
         project / "logs/bot.parquet"
@@ -189,4 +189,6 @@ def test_invalid_data_exits_2_and_its_markup_stays_text_in_the_ui(cluster, proje
 
     checks = cluster.api.get("/artifacts/data-checks/latest").json()
     assert "failed" in checks["data"]
-    assert_markup_stays_text(cluster, f"runs/flow-run/{checks['flow_run_id']}")
+    message = cluster.api.get(f"/flow_runs/{checks['flow_run_id']}").json()["state"]["message"]
+    assert "The busiest user" in message and "planted" not in message
+    assert MARKUP in process.log.read_text()
