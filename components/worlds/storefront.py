@@ -17,6 +17,7 @@ from slatewise.components.worlds.interface import (
     Ints,
     Mask,
     Policy,
+    Response,
     Slates,
 )
 from slatewise.components.worlds.policies import eligible
@@ -135,64 +136,84 @@ class Shoppers(Crowd):
 
     def __init__(self, world: Storefront, users: int, period: int, rng: np.random.Generator) -> None:
         self.world, self.rng = world, rng
-        self.visits = 1 + rng.binomial(MOST_VISITS - 1, world.return_chance, users)
-        windows = world.days * DAY_MS // VISIT_WINDOW_MS
-        chosen = rng.random((users, windows)).argsort(axis=1)[:, :MOST_VISITS]
-        chosen = np.sort(np.where(np.arange(MOST_VISITS) < self.visits[:, None], chosen, windows), axis=1)
-        offset = 1000 * rng.integers(7200, size=chosen.shape)
-        self.starts = EPOCH_MS + (period * windows + chosen) * VISIT_WINDOW_MS + offset
+        self.visits, self.starts = self._plan_visits(users, period)
         super().__init__(world.catalogue, self.starts[:, 0])
 
         favourite = rng.random((users, world.categories)).argsort(axis=1) < world.favourites
         self.taste = world.taste * favourite * rng.uniform(0.7, 1.3, favourite.shape)
         self.taste += world.click_base + world.user_spread * rng.normal(size=(users, 1))
-        self.patience = rng.exponential(size=(users, MOST_VISITS))  # a session ends when hazard uses it up
+        self.patience = rng.exponential(size=self.starts.shape)  # a session ends when hazard uses it up
         self.urge = rng.normal(size=users)
         self.clicks = np.zeros_like(self.taste)  # by category, over all sessions
         self.fatigue = np.zeros_like(self.taste)
         self.mood = np.zeros(users)
 
-    def click_probs(self, items: Ints) -> Floats:
-        """[users, any]: the chance of a click on each item, if its slot is seen."""
+    def _plan_visits(self, users: int, period: int) -> tuple[Ints, Ints]:
+        """How many visits each user makes, and [users, most visits] when they start."""
+        world, rng = self.world, self.rng
+        visits = 1 + rng.binomial(MOST_VISITS - 1, world.return_chance, users)
+        windows = world.days * DAY_MS // VISIT_WINDOW_MS
+        chosen = rng.random((users, windows)).argsort(axis=1)[:, :MOST_VISITS]
+        chosen = np.sort(np.where(np.arange(MOST_VISITS) < visits[:, None], chosen, windows), axis=1)
+        offset = 1000 * rng.integers(7200, size=chosen.shape)
+        return visits, EPOCH_MS + (period * windows + chosen) * VISIT_WINDOW_MS + offset
+
+    def interest(self) -> Floats:
+        """[users, categories]: the click logit, before an item's appeal."""
         world, users = self.world, self.users
-        interest = self.taste[users] - world.boredom * self.overload()
-        interest += world.urge_spread * self.urge[users, None]
-        logits = np.take_along_axis(interest, world.stock.category[items], axis=1) + world.stock.appeal[items]
-        return np.where(items == EMPTY, 0.0, expit(logits))
+        return (
+            self.taste[users] - world.boredom * self.overload() + world.urge_spread * self.urge[users, None]
+        )
+
+    def click_probs(self, items: Ints, shift: Floats | float = 0.0) -> Floats:
+        """[users, any]: the chance of a click on each item, if its slot is seen."""
+        stock = self.world.stock
+        logits = np.take_along_axis(self.interest(), stock.category[items], axis=1) + stock.appeal[items]
+        return np.where(items == EMPTY, 0.0, expit(logits + shift))
 
     def overload(self) -> Floats:
         """[users, categories]: recent clicks beyond the tolerance."""
         return np.maximum(self.fatigue[self.users] - self.world.tolerance, 0.0)
 
-    def respond(self, items: Ints) -> Ints:
-        world, stock, users = self.world, self.world.stock, self.users
+    def respond(self, slates: Slates) -> Response:
+        world, stock, users, items = self.world, self.world.stock, self.users, slates.items
         draws = self.rng.random((len(self.time), world.page_size))[users]
         probs = self.click_probs(items) * world.attention ** np.arange(world.page_size)
         clicked = draws < probs
         feedback = np.select([draws < probs * stock.purchase_probs[items], clicked], [PURCHASE, CLICK], SKIP)
+        self._feel(items, clicked)
+        self._stay_or_leave()
+        return Response(feedback=feedback)
 
-        by_category = (clicked[..., None] * np.eye(world.categories)[stock.category[items]]).sum(axis=1)
+    def _by_category(self, items: Ints, counted: Mask) -> Floats:
+        one_hot = np.eye(self.world.categories)[self.world.stock.category[items]]
+        return np.einsum("us,usc->uc", counted, one_hot)
+
+    def _feel(self, items: Ints, clicked: Mask) -> None:
+        world, stock, users = self.world, self.world.stock, self.users
+        by_category = self._by_category(items, clicked)
         self.clicks[users] += by_category
         self.fatigue[users] = world.fatigue_memory * self.fatigue[users] + by_category
         felt = (clicked * stock.satisfaction[items]).sum(axis=1)
         self.mood[users] = world.mood_memory * self.mood[users] + felt
         self.urge = self.rng.normal(size=len(self.time))
-        self._stay_or_leave()
-        return feedback
 
-    def _stay_or_leave(self) -> None:
+    def _stay_or_leave(self, annoyance: Floats | float = 0.0) -> None:
         world, users, session = self.world, self.users, self.session[self.users]
-        leave_logits = world.leave_base - world.mood_effect * self.mood[users]
+        leave_logits = world.leave_base - world.mood_effect * self.mood[users] + annoyance
         leave_logits += world.boredom_leaving * self.overload().sum(axis=1)
         self.patience[users, session] -= np.logaddexp(0.0, leave_logits)  # -log(chance of staying)
         self.time[users] += PAGE_MS
         too_long = self.time[users] - self.starts[users, session] >= MOST_PAGES * PAGE_MS
         left = users[(self.patience[users, session] < 0) | too_long]
-        self.mood[left] = self.fatigue[left] = 0.0
+        self._end_session(left)
         self.session[left] += 1
         returning = left[self.session[left] < self.visits[left]]
         self.time[returning] = self.starts[returning, self.session[returning]]
         self.users = users[self.session[users] < self.visits[users]]
+
+    def _end_session(self, left: Ints) -> None:
+        self.mood[left] = self.fatigue[left] = 0.0
 
 
 def best_items(crowd: Crowd, scores: Floats) -> Slates:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from slatewise.components.worlds.marketplace import Marketplace
 from slatewise.components.worlds.storefront import Storefront
 
 _PLAIN = Storefront(users=4000, bait_share=0.0, mood_effect=0.0, boredom=0.0, boredom_leaving=0.0)
 
-WORLDS = {
+WORLDS: dict[str, Storefront] = {
     "default": Storefront(),
     "boredom": replace(
         _PLAIN, seed=1, repeats="allow", click_base=-2.2, favourites=3, taste=1.8, leave_base=-3.0,
@@ -30,4 +31,5 @@ WORLDS = {
         tolerance=2.5, fatigue_memory=0.85, boredom=0.9, boredom_leaving=0.4, logging_noise=0.8,
         logging_random=0.1,
     ),
+    "marketplace": Marketplace(),
 }  # fmt: skip

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from slatewise.components.worlds import WORLDS, write_log
+from slatewise.components.worlds import WORLDS, Marketplace, Storefront, write_log
 from slatewise.components.worlds.interface import Policy, World
 from slatewise.components.worlds.returns import earnings
 
-from . import oracles
+from . import marketplace_oracle, oracles
 from .records import Truth
 from .sardine_world import Sardine, greedy_oracle
 
@@ -34,6 +34,10 @@ class Case:
         return Truth(reward=session.value, error=session.standard_error, per_page=earned.per_page.value)
 
 
+CEILINGS = {
+    Storefront: {"greedy oracle": oracles.greedy, "far-sighted oracle": oracles.far_sighted},
+    Marketplace: marketplace_oracle.ORACLES,
+}
 CASES = {
     "single": Case(Sardine("SingleItem-BoredInf-v0"), 3000, 300, {"greedy oracle": greedy_oracle}),
     "slate": Case(Sardine("SlateTopK-Bored-v0"), 1000, 300, {"greedy oracle": greedy_oracle}),
@@ -42,7 +46,7 @@ CASES = {
         world,
         world.users,
         2000,
-        {"greedy oracle": oracles.greedy, "far-sighted oracle": oracles.far_sighted},
+        CEILINGS[type(world)],
         explores=world.logging_random >= 0.05 and not world.logging_insight,
     )
     for name, world in WORLDS.items()

@@ -16,6 +16,7 @@ from slatewise.components.worlds.interface import (
     Catalogue,
     Crowd,
     Page,
+    Response,
     Slates,
 )
 
@@ -54,16 +55,17 @@ class SardineCrowd(Crowd):
         seen = [env.reset(seed=int(seed))[0] for env, seed in zip(self.envs, seeds, strict=True)]
         items, clicks = (np.array([first[key] for first in seen]) for key in ("slate", "clicks"))
         slates = Slates(items, np.full(items.shape, 1 / world.env.num_items))
-        self.pages.append(Page(self.users, start, self.session, slates, clicks))
+        self.pages.append(Page(self.users, start, self.session, self.scenario, slates, feedback=clicks))
 
-    def respond(self, items):
+    def respond(self, slates):
+        items = slates.items
         if (items == EMPTY).any():
             raise ValueError("SARDINE needs an item in every slot.")
         items = np.where(items == ORACLE, -1, items)
         steps = [self.envs[user].step(slate) for user, slate in zip(self.users, items, strict=True)]
         self.time += PAGE_MS
         self.users = self.users[[not ended for _, _, ended, _, _ in steps]]
-        return np.array([seen["clicks"] for seen, *_ in steps])
+        return Response(feedback=np.array([seen["clicks"] for seen, *_ in steps]))
 
 
 class RecentCategories:
