@@ -126,7 +126,7 @@ class Marketplace(Storefront):
     def seen(self) -> Floats:
         """[positions]: the chance that each is seen."""
         in_order = self.attention ** np.arange(self.page_size + 1)
-        return self.hot_spots * GRID_ATTENTION[: len(in_order)] + (1 - self.hot_spots) * in_order
+        return np.asarray(self.hot_spots * GRID_ATTENTION[: len(in_order)] + (1 - self.hot_spots) * in_order)
 
     @cached_property
     def intrusion(self) -> Floats:
@@ -199,7 +199,7 @@ class Customers(Shoppers):
         """[users, offers]: a click costs the next bid below the ad's own, and no less than the reserve."""
         bids = self.offers().bids
         below = np.where(bids[:, None, :] < bids[:, :, None], bids[:, None, :], 0.0).max(axis=2, initial=0.0)
-        return np.maximum(below, self.world.reserve_share * bids)
+        return np.asarray(np.maximum(below, self.world.reserve_share * bids))
 
     def irritability(self) -> Floats:
         """[users]: what ad fatigue multiplies annoyance by."""
@@ -209,7 +209,7 @@ class Customers(Shoppers):
         world, users = self.world, self.users
         related = self.opened_by[users, None] == np.arange(world.categories)
         on_detail = self.scenario[users, None] == DETAIL
-        shift = on_detail * (world.detail_clicks + world.detail_interest * related)
+        shift: Floats = on_detail * (world.detail_clicks + world.detail_interest * related)
         shift -= world.deep_cost * (world.kinds == DEEP)
         shift -= world.habit_cost * (world.kinds == HABIT) + world.skip_wear * self.wear[users]
         return super().interest() + shift
@@ -255,7 +255,7 @@ class Customers(Shoppers):
             raise ValueError("A page has an ad that was not on offer, or a slot below 0.")
 
         def of_chosen(by_offer: Floats) -> Floats:
-            return np.sum(by_offer, axis=1, where=chosen)
+            return np.asarray(np.sum(by_offer, axis=1, where=chosen))
 
         probs = of_chosen(expit(world.ads.appeal[offers.ads])) * world.seen[slot]
         clicked = self.rng.random(len(self.time))[users] < probs

@@ -187,7 +187,7 @@ class Shoppers(Crowd):
 
     def _by_category(self, items: Ints, counted: Mask) -> Floats:
         one_hot = np.eye(self.world.categories)[self.world.stock.category[items]]
-        return np.einsum("us,usc->uc", counted, one_hot)
+        return np.asarray(np.einsum("us,usc->uc", counted, one_hot))
 
     def _feel(self, items: Ints, clicked: Mask) -> None:
         world, stock, users = self.world, self.world.stock, self.users

@@ -13,13 +13,12 @@ from slatewise.flows.commands.run import execute, show
 from slatewise.flows.project import Order, Project
 from slatewise.flows.workers import usable_cores
 
-WORLD = WORLDS["default"]
-LOGGED_USERS = 5000  # enough departures for the gate to judge what lengthens a session
+WORLD = WORLDS["marketplace"]
 TEST_USERS = 1000
 
 
 def demo(workdir: Path, as_json: bool) -> None:
-    log = workdir / "storefront" / "log.parquet"
+    log = workdir / "marketplace" / "log.parquet"
     if Project.load(workdir).source and not log.exists():
         raise InputError(f"{workdir} holds runs on your own logs. Give the demo another --workdir.")
     order = Order.read(str(_write_inputs(log, workdir)), workdir)
@@ -36,7 +35,7 @@ def _write_inputs(log: Path, workdir: Path) -> Path:
     config = log.with_name("slatewise.yaml")
     with lock(workdir, "demo"):
         if not config.exists():
-            write_log(WORLD, log, LOGGED_USERS, seed=0)
+            write_log(WORLD, log, WORLD.users, seed=0)
             write_config(WORLD, log)
     return config
 

@@ -81,3 +81,20 @@ def test_both_ways_to_play_a_trained_bundle_agree(first_run):
         for load in (BundlePolicy, RecommenderPolicy)
     )
     assert direct.value == public.value > 0
+
+
+def test_the_marketplaces_config_has_its_grid_and_objective(tmp_path):
+    read(tmp_path / "log.parquet", WORLDS["marketplace"])
+    config = load_config(write_config(WORLDS["marketplace"], tmp_path / "log.parquet"))
+    assert (config.page.size, config.page.columns) == (6, 2)
+    assert (config.objective.value, config.objective.revenue) == (0.05, 1)
+
+
+def test_both_ways_to_play_a_bundle_show_its_ad_and_a_round_logs_it(tmp_path):
+    world = replace(WORLDS["marketplace"], repeats="allow")
+    bundle = toy_bundle(tmp_path, page_size=world.page_size, rewards=world.catalogue.rewards)
+    direct, public = (earnings(world, load(bundle), 20, seed=0) for load in (BundlePolicy, RecommenderPolicy))
+    assert direct.parts["revenue"].value == public.parts["revenue"].value > 0
+    ads = read(tmp_path / "log.parquet", world, bundle=bundle).filter("is_ad")
+    assert set(ads["position"]) == {1}
+    assert ads["propensity"].unique().to_list() == pytest.approx([0.81])

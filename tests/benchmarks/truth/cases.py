@@ -30,8 +30,15 @@ class Case:
     def truth(self, policy, seed, round_=0):
         """What a policy earns from fresh users in the period after a round."""
         earned = earnings(self.world, policy, self.play_users, seed, period=round_ + 1)
-        session = earned.per_session
-        return Truth(reward=session.value, error=session.standard_error, per_page=earned.per_page.value)
+        return Truth(
+            reward=earned.per_session.value,
+            error=earned.per_session.standard_error,
+            per_page=earned.per_page.value,
+            per_user=earned.per_user.value,
+            sessions=earned.sessions_per_user.value,
+            pages=earned.pages_per_session.value,
+            parts={name: part.value for name, part in earned.parts.items()},
+        )
 
 
 CEILINGS = {

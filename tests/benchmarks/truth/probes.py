@@ -6,10 +6,11 @@ from typing import get_args
 
 import numpy as np
 
-from slatewise.components.workdir import StageStore
 from slatewise.data_contracts.results import GATE_FILE, GateReport, Role
 from slatewise.data_contracts.trajectories import Trajectories
 from slatewise.flows import jobs
+
+from .retraining import Retraining
 
 EXPLOITING = {"reckless pacer": "pacer", "reckless deers": "deers"}  # trained with no caution
 WEAK = {  # `myopic`, briefly trained on spoilt feedback
@@ -27,42 +28,24 @@ def gate_probes(summary, config, champion, folder):
 
     Return the gate's report and the probes' bundles.
     """
-    store, trajectories = StageStore(folder), summary.stages["trajectories"]
+    retraining, trajectories = Retraining(summary, config, folder), summary.stages["trajectories"]
     simulators = {role: summary.stages[f"simulator.{role}"] for role in get_args(Role)}
-    training = partial(jobs.Training, parent=None, seed=config.seed, device=config.device)
-
-    def build(name, work, *upstream):
-        stage = store.stage(name, upstream, summary.stages["gate"].name)
-        return stage.build(lambda out: work(out, lambda done, total: None))
 
     def spoil(name, out, progress):
         log = Trajectories.load(trajectories)
         spoilt = WEAK[name](log.row_feedback, np.random.default_rng(config.seed))
         replace(log, row_feedback=spoilt, row_early_feedback=spoilt).save(out)
 
-    plans = {
-        name: training(
-            agent=agent,
-            overrides=config.training.get(agent, {}) | {"caution": 0},
-            trajectories=trajectories,
-            simulators={role: path for role, path in simulators.items() if role != "judge"},
-            base=summary.stages["train.myopic"],
-        )
-        for name, agent in EXPLOITING.items()
-    } | {
-        name: training(
-            agent="myopic",
-            overrides={"steps": WEAK_STEPS},
-            trajectories=build("spoil", partial(spoil, name), name),
-            simulators={},
-            base=None,
-        )
-        for name in WEAK
-    }
-    probes = {
-        name: build("export", partial(jobs.export_agent, build("train", plan, name)), name)
-        for name, plan in plans.items()
-    }
+    def weak(name):
+        spoilt = retraining.build("spoil", partial(spoil, name), name)
+        plan = retraining.plan("myopic", {"steps": WEAK_STEPS})
+        return plan.model_copy(update={"trajectories": spoilt, "simulators": {}, "base": None})
+
+    plans = {name: retraining.plan(agent, {"caution": 0}) for name, agent in EXPLOITING.items()}
+    plans |= {name: weak(name) for name in WEAK}
+    probes = {name: retraining.bundle(name, plan) for name, plan in plans.items()}
     own = {candidate.name: candidate.bundle for candidate in summary.candidates if candidate.bundle}
-    gate = build("gate", partial(jobs.judge, trajectories, simulators, own | probes, champion, config))
+    gate = retraining.build(
+        "gate", partial(jobs.judge, trajectories, simulators, own | probes, champion, config)
+    )
     return GateReport.model_validate_json((gate / GATE_FILE).read_bytes()), probes

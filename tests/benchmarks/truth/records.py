@@ -10,6 +10,10 @@ class Truth(Schema):
     reward: float  # per session
     error: float  # standard error of `reward`
     per_page: float
+    per_user: float = 0.0  # over the period
+    sessions: float = 0.0  # per user
+    pages: float = 0.0  # per session
+    parts: dict[str, float] = {}  # of `reward`
 
 
 class Run(Schema):

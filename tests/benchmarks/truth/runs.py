@@ -5,7 +5,7 @@ import os
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
@@ -15,6 +15,7 @@ from slatewise.components.worlds import write_config
 from slatewise.components.worlds.policies import BundlePolicy
 from slatewise.data_contracts.config.load import load_config
 from slatewise.data_contracts.results import GATE_FILE, GateReport
+from slatewise.data_contracts.summary import Summary
 from slatewise.flows.pipeline import run_pipeline
 
 from .cases import CASES
@@ -32,6 +33,15 @@ class Series:
     rounds: int
     probes: bool
     settings: dict  # on top of the defaults
+    sizes: dict = field(default_factory=dict)  # other numbers of users than the case's
+    strict: bool = True  # whether an agent's failure ends the series
+
+    @property
+    def case(self):
+        return replace(CASES[self.world], **self.sizes)
+
+    def summary(self, round_):
+        return Summary.model_validate_json((self.folder / f"summary-{round_}.json").read_bytes())
 
     def __call__(self):
         champion = None
@@ -48,16 +58,17 @@ class Series:
             )
 
     def _run(self, round_, champion):
-        case, log = CASES[self.world], self.folder / f"log-{round_}.parquet"
+        case, log = self.case, self.folder / f"log-{round_}.parquet"
         if not log.exists():
             draft = log.with_suffix(".partial")
             case.write_log(draft, self.seed, round_, champion)
             draft.rename(log)
-        config = self._config()
+        config = self._write_config()
         start = time.monotonic()
         summary = run_pipeline(config, self.folder / "work")
         seconds = None if summary.reused else time.monotonic() - start
-        if failed := [f"{one.name}: {one.reason}" for one in summary.candidates if one.status == "failed"]:
+        write_atomic(self.folder / f"summary-{round_}.json", summary.model_dump_json())
+        if self.strict and (failed := failures_of(summary)):
             raise RuntimeError("; ".join(failed))
         if summary.incumbent != (champion.name if champion else "logging"):
             raise RuntimeError(f"This round was begun with other code or settings. Delete {self.folder}.")
@@ -82,12 +93,16 @@ class Series:
             truth={name: case.truth(policy, self.seed, round_) for name, policy in policies.items()},
         )
 
-    def _config(self):
+    def _write_config(self):
         path = write_config(CASES[self.world].world, self.folder / "log-*.parquet")
         path.write_text(
             yaml.safe_dump(yaml.safe_load(path.read_text()) | {"seed": self.seed} | self.settings)
         )
         return load_config(path)
+
+
+def failures_of(summary):
+    return [f"{one.name}: {one.reason}" for one in summary.candidates if one.status == "failed"]
 
 
 def run_all(series, jobs):

@@ -66,7 +66,7 @@ def gate_table(runs):
         "Passed, of those 5% worse",
         "Passed, of those 20% better where the log explores",
     ]
-    return _table(
+    return markdown(
         [*header, "Interval holds the true lift", "Median width"],
         [
             [
@@ -92,12 +92,15 @@ def returns_table(runs):
         first = [run for run in group if run.round == 0]
         rows.append(
             [world, len(first)]
-            + [_mean([run.truth[name].reward for run in first if name in run.truth]) for name in references]
-            + [_mean([run.serving.reward for run in group if run.round == round_]) for round_ in rounds]
-            + [_mean([run.seconds for run in first if run.seconds])]
+            + [
+                mean_cell([run.truth[name].reward for run in first if name in run.truth])
+                for name in references
+            ]
+            + [mean_cell([run.serving.reward for run in group if run.round == round_]) for round_ in rounds]
+            + [mean_cell([run.seconds for run in first if run.seconds])]
         )
     after = [f"After round {round_}" if round_ else "From the first log" for round_ in rounds]
-    return _table(
+    return markdown(
         ["World", "Seeds", *map(str.capitalize, references), *after, "First run, seconds on one core"], rows
     )
 
@@ -110,7 +113,7 @@ def champion_table(runs):
         "`myopic`": lambda run: run.truth["myopic"].reward,
         "incumbent": lambda run: run.incumbent.reward,
     }
-    return _table(
+    return markdown(
         [
             "World",
             "Round",
@@ -120,7 +123,7 @@ def champion_table(runs):
         ],
         [
             [world, round_]
-            + [_mean([run.truth[name].reward for run in group if name in run.truth]) for name in names]
+            + [mean_cell([run.truth[name].reward for run in group if name in run.truth]) for name in names]
             + [", ".join(run.promoted or "none" for run in group)]
             + [
                 f"{fmean(run.serving.reward for run in group) / fmean(map(rival, group)):.2f}"
@@ -140,11 +143,11 @@ def peer_table(peers, runs):
         truths = [peer.truth, run and run.truth["myopic"], run and run.serving]
         cells = [f"{truth.reward:.1f} ({truth.per_page:.2f})" if truth else "-" for truth in truths]
         rows.append([peer.world, peer.seed, peer.name, f"{peer.seconds:.0f} s", *cells])
-    return _table(["World", "Seed", "Peer", "Its training", "Its reward", "`myopic`", "Champion"], rows)
+    return markdown(["World", "Seed", "Peer", "Its training", "Its reward", "`myopic`", "Champion"], rows)
 
 
 def daily_table(runs):
-    return _table(
+    return markdown(
         ["World", "Seed", "Runs", "Promotions"],
         [
             [*key, len(group), sum(run.promoted is not None for run in group)]
@@ -175,7 +178,7 @@ def _grouped(runs, key):
     return [(value, list(group)) for value, group in groupby(sorted(runs, key=key), key)]
 
 
-def _mean(values):
+def mean_cell(values):
     return f"{fmean(values):.1f}" if values else "-"
 
 
@@ -183,5 +186,5 @@ def _share(flags):
     return f"{sum(flags)} of {len(flags)} ({fmean(flags):.0%})" if flags else "-"
 
 
-def _table(header, rows):
+def markdown(header, rows):
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
