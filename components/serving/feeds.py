@@ -6,14 +6,14 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from slatewise.components.serving.runtime import Tensors
 from slatewise.data_contracts.manifest import Manifest
-from slatewise.data_contracts.request import Categories, Context, HistoryRow, Request
+from slatewise.data_contracts.request import Categories, Context, HistoryRow, Offer, Request
 
 _HISTORY: dict[str, DTypeLike] = {
     "history_item": object,
@@ -111,13 +111,21 @@ def _candidate_columns(request: Request) -> tuple[list[str], list[str]]:
     candidates = request.get("candidates")
     if candidates is None:
         return [], []
-    if dict not in set(map(type, candidates)):
-        return list(dict.fromkeys(candidates)) or [""], []  # type: ignore[arg-type]
+    if _are_distinct_ids(candidates):
+        return candidates or [""], []
     categories = dict(
         (entry, "") if isinstance(entry, str) else (entry["item_id"], _main_category(entry.get("category")))
         for entry in candidates
     )
     return list(categories), list(categories.values())
+
+
+def _are_distinct_ids(candidates: list[Offer]) -> TypeGuard[list[str]]:
+    """The usual case, which needs no pass in Python."""
+    try:
+        return len(set(candidates)) == len(candidates)
+    except TypeError:  # a candidate with a category is a dict
+        return False
 
 
 def _text(context: Context, name: str) -> str:
@@ -130,8 +138,11 @@ def _text(context: Context, name: str) -> str:
 
 def _padded(rows: Sequence[list[Any]], dtype: DTypeLike = object, width: int | None = None) -> NDArray[Any]:
     width = max(map(len, rows)) if width is None else width
+    if min(map(len, rows)) == width:
+        return np.array(rows, dtype)
     array = np.empty((len(rows), width), dtype)
     array.fill("" if dtype is object else 0)
     for index, row in enumerate(rows):
-        array[index, : len(row)] = row
+        if row:
+            array[index, : len(row)] = row
     return array

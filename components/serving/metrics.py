@@ -1,5 +1,6 @@
 """What the server tells Prometheus."""
 
+import itertools
 import time
 from collections.abc import Iterator
 
@@ -7,9 +8,11 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from slatewise.components.serving.policies import Policies
+from slatewise.components.serving.policies import Policies, Policy
+from slatewise.data_contracts.request import Request
 
-MEMORY = 0.999  # the unknown share forgets at this rate, so it reflects the last thousand requests or so
+SAMPLING = 11  # the unknown share looks at one request in so many; a prime, so clients that take turns mix
+MEMORY = 0.99  # the unknown share forgets at this rate, so it reflects the last thousand requests or so
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
 
 
@@ -28,12 +31,17 @@ class Metrics(Collector):
         self.log_failures = Counter("slatewise_log_failures", "Events not written.", registry=registry)
         self._policies = policies
         self._items = self._unknown = 0.0
+        self._requests = itertools.count()
         registry.register(self)
         ProcessCollector(registry=registry)
 
-    def count_items(self, items: int, unknown: int) -> None:
-        self._items = self._items * MEMORY + items
-        self._unknown = self._unknown * MEMORY + unknown
+    def count_page(self, request: Request, policy: Policy) -> None:
+        self.pages.labels(policy.version).inc()
+        if next(self._requests) % SAMPLING == 0:
+            entries = [*request.get("history", []), *(request.get("candidates") or [])]
+            items = {entry if isinstance(entry, str) else entry["item_id"] for entry in entries}
+            self._items = self._items * MEMORY + len(items)
+            self._unknown = self._unknown * MEMORY + len(items - policy.known_items)
 
     def collect(self) -> Iterator[Metric]:
         lineup = self._policies.lineup

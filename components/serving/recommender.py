@@ -116,7 +116,7 @@ def describe(error: ValidationError, place: str) -> str:
 
 def row_count(request: Request) -> int:
     lists = request.get("history"), request.get("candidates"), request.get("exclude"), request.get("ads")
-    return sum(map(len, filter(None, lists)))
+    return sum(len(rows) for rows in lists if rows)
 
 
 def _chunks(weights: dict[int, int]) -> Iterator[list[int]]:

@@ -62,7 +62,7 @@ class Service:
                 self.journal.record_page(receipt)
             except OSError as error:  # the user still gets a page
                 self._log_failed(error)
-        self._count(request, policy)
+        self.metrics.count_page(request, policy)
         return answer
 
     async def shown(self, receipt: Receipt) -> dict[str, bool]:
@@ -121,14 +121,6 @@ class Service:
         if now_ms() > self._complained_at + 60_000:
             self._complained_at = now_ms()
             logger.error("Events are not being logged: %s", error)
-
-    def _count(self, request: ServedRequest, policy: Policy) -> None:
-        items = {row["item_id"] for row in request.get("history", [])}
-        items.update(
-            [item if isinstance(item, str) else item["item_id"] for item in request.get("candidates") or []]
-        )
-        self.metrics.count_items(len(items), len(items - policy.known_items))
-        self.metrics.pages.labels(policy.version).inc()
 
 
 def _receipt(request_id: str, request: ServedRequest, page: Page) -> Receipt:

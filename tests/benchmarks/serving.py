@@ -24,6 +24,7 @@ from tests.live_server import live_server
 from tests.toy_bundle import passing_gate
 
 CONNECTIONS = 16
+ADS = 20
 WITH_EMPTY_ENDPOINT = """
 import pathlib, sys
 from starlette.responses import Response
@@ -56,7 +57,10 @@ def make_request(manifest, rng, history=50, candidates=500):
     offered = rng.sample(
         [*items, *(f"new-{number}" for number in range(candidates - len(items)))], candidates
     )
-    return {"user_id": f"u{rng.random()}", "history": rows, "candidates": offered or None}
+    request = {"user_id": f"u{rng.random()}", "history": rows, "candidates": offered or None}
+    if manifest.places_ads:
+        request["ads"] = [{"item_id": rng.choice(items), "bid": rng.random()} for _ in range(ADS)]
+    return request
 
 
 def show(label, seconds, per_cpu_second):
