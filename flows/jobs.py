@@ -21,7 +21,7 @@ from slatewise.data_contracts.results import Progress, Role
 from slatewise.data_contracts.summary import Summary
 
 BASE_AGENT = "myopic"
-Plan = dict[str, dict[str, JsonValue]]  # agent -> its settings
+Plan = dict[str, dict[str, JsonValue]]  # agent -> all that shapes it
 Work = Callable[[Path, Progress], object]  # given the partial folder
 
 
@@ -62,13 +62,9 @@ class Job:
 
 def plan_agents(config: Config) -> Plan:
     """The agents to train, `myopic` first, with their full settings. A wrong name or key is an InputError."""
-    from slatewise.components.agents import AGENTS, agent_settings
+    from slatewise.components.agents import plan
 
-    names = [BASE_AGENT, *(AGENTS if config.agents is None else config.agents)]
-    settings = {
-        name: agent_settings(name, config.training.get(name, {})) for name in (*names, *config.training)
-    }
-    return {name: settings[name].model_dump(mode="json") for name in names}
+    return {recipe.name: recipe.fingerprint() for recipe in plan(config)}
 
 
 def warm_up() -> None:
@@ -116,6 +112,7 @@ class Training(Schema):
 
     agent: str
     overrides: dict[str, JsonValue]
+    plugin: str | None = None
     trajectories: Path
     simulators: dict[Role, Path]
     base: Path | None
@@ -124,12 +121,11 @@ class Training(Schema):
     device: Device
 
     def __call__(self, out: Path, progress: Progress) -> None:
-        from slatewise.components.agents import agent_settings, train_agent
+        from slatewise.components.agents import Recipe, train_agent
 
         train_agent(
-            self.agent,
+            Recipe(name=self.agent, settings=self.overrides, plugin=self.plugin),
             self.trajectories,
-            agent_settings(self.agent, self.overrides),
             simulators=self.simulators,
             base=self.base,
             seed=self.seed,

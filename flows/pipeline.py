@@ -193,6 +193,7 @@ class Run:
         work = Training(
             agent=agent,
             overrides=self.config.training.get(agent, {}),
+            plugin=self.config.plugins.get(agent),
             trajectories=trajectories.path,
             simulators={role: stage.path for role, stage in simulators.items()},
             base=base.path if base else None,

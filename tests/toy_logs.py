@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from slatewise.components.agents import agent_settings, train_agent
+from slatewise.components.agents import Recipe, train_agent
 from slatewise.components.model.log import Log
 from slatewise.components.simulator import train_simulator
 from slatewise.data_contracts.config.learning import SimulatorSettings
@@ -89,9 +89,8 @@ def train(folder, name, out=None, progress=None, **settings):
     out = out or folder / name
     out.mkdir(exist_ok=True)
     train_agent(
-        name,
+        Recipe(name=name, settings=settings),
         folder,
-        agent_settings(name, settings),
         simulators={role: folder / role for role in ("train", "select")},
         base=folder / "myopic",
         seed=0,

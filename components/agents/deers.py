@@ -7,6 +7,7 @@ Q is the supervised ranker's expected reward plus the published two-branch netwo
 future to learn. On a page, each slot's target uses the mean of the next page's best values.
 """
 
+import copy
 from typing import Literal, cast
 
 import torch
@@ -14,9 +15,14 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from slatewise.components.agents.agent import Agent, Choice, LearnerSettings, Segment, weighted_mean
+from slatewise.components.agents.myopic import fit_ranker
+from slatewise.components.agents.networks import browsed, latest
 from slatewise.components.model.features import WIDTH
-from slatewise.components.model.response import HIDDEN, ResponseModel
+from slatewise.components.model.log import Log
+from slatewise.components.model.response import HIDDEN, ResponseModel, Seats
 from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.store import freeze
+from slatewise.data_contracts.config.learning import SimulatorSettings
 
 REMEMBERED = 10
 SIZE = 24
@@ -28,18 +34,12 @@ class DeersSettings(LearnerSettings):
     discount: float = Field(default=0.9, ge=0, lt=1)
     alpha: float = Field(default=0.1, ge=0, description="The weight of the competitor term.")
     pairwise: Literal["margin", "published"] = "margin"
-    skips: bool = Field(default=True, description="False drops the branch for skipped items (DEERS-p).")
+    skips: bool = Field(default=True, description="False hides skipped items from it (DEERS-p).")
 
 
 def histories(window: Tensor) -> tuple[Tensor, Tensor]:
     """The latest rewarded and the latest other item indices, oldest first, with 0 before a short history."""
-    order = torch.arange(1, window.shape[1] + 1, device=window.device)
-
-    def latest(signed: Tensor) -> Tensor:
-        places = ((signed > 0) * order).topk(REMEMBERED)[1].flip(1)
-        return signed.gather(1, places).clamp(min=0).long()
-
-    return latest(window), latest(-window)
+    return latest(window, window > 0, REMEMBERED).long(), latest(-window, window < 0, REMEMBERED).long()
 
 
 def competitors(category: Tensor, feedback: Tensor, valid: Tensor) -> Tensor:
@@ -89,9 +89,18 @@ class Deers(Agent):
         )
         self.level = nn.Linear(HIDDEN, 1)  # the same for every item, so it never changes a ranking
 
+    @classmethod
+    def ranker(cls, myopic: ResponseModel, log: Log, settings: DeersSettings) -> ResponseModel:
+        """Without skips it needs a ranker of its own, or it would see them through `myopic`'s."""
+        if settings.skips:
+            return myopic
+        blind = copy.copy(log)
+        blind.space = log.space.model_copy(update={"skips": False})
+        return freeze(fit_ranker(blind, SimulatorSettings().steps, None, None).model)
+
     def future(self, window: Tensor, vectors: Tensor) -> Tensor:
         """[B, K] the two-branch network's value of item vectors [B, K, WIDTH]."""
-        pairs = zip(self.branches, histories(window), strict=False)
+        pairs = zip(self.branches, histories(browsed(self.base, window)), strict=False)
         hidden = [branch(self.base.items(history).vector, vectors) for branch, history in pairs]
         return cast(Tensor, self.joint(torch.cat(hidden, 2)))[..., 0]
 
@@ -120,12 +129,14 @@ class Deers(Agent):
                 0, 1
             )
             items = base.items(both)
-            expected = base.feedback_probs(now.view, items, torch.zeros_like(both)) @ base.rewards
+            expected = base.respond(now.view, items, Seats(torch.zeros_like(both))).reward
 
         values = self.q_values(now._replace(items=items, reward=expected)).view(*shape[:2], -1)
         own, other = values.chunk(2, 2)
         # Q values an item in the first slot; the share that its real slot loses is no error of the network's.
-        lost = expected.view_as(values)[..., : shape[2]] * (1 - base.slot_effect) * (self.size / self.unit)
+        lost = (
+            expected.view_as(values)[..., : shape[2]] * (1 - self.layout.attention) * (self.size / self.unit)
+        )
         errors = goal + lost - own
         reward_gap = base.rewards[feedback] - base.rewards[feedback.gather(1, rival.clamp(min=0))]
         pairs = pairwise_loss(own - other, reward_gap.view(shape), settings.pairwise) * (rival >= 0).view(

@@ -10,6 +10,7 @@ from slatewise.components.agents.agent import Agent, Choice
 from slatewise.components.model.batches import Batches
 from slatewise.components.model.fit import Fit
 from slatewise.components.model.log import Log
+from slatewise.components.model.response import Seats
 from slatewise.data_contracts.config.learning import SimulatorSettings
 from slatewise.data_contracts.results import Progress
 from slatewise.data_contracts.trajectories import Split
@@ -24,14 +25,18 @@ class Myopic(Agent):
 
 
 def fit_ranker(log: Log, steps: int, parent: Path | None, progress: Progress | None) -> Fit:
-    """Fit the response model, then measure how much of the first slot's clicks each other slot gets."""
+    """Fit the response model, then measure how much of the clicks each slot, and each neighbour, leaves."""
     fit = Fit(log, parent)
     fit.run(np.ones_like(log.shown), steps, progress)
     model, batches = fit.model, Batches(log, log.shown & (log.page_split == Split.TRAIN))
     with torch.no_grad():
         batch = batches.load(model, batches.plan()[0])
-        for slot in range(len(model.slot_effect)):
-            logits, _ = model.logits(batch.view, batch.who, batch.items, torch.full_like(batch.slot, slot))
-            model.slot_effect[slot] = logits[:, 0].softmax(1)[:, model.encoder.rewarded].sum()
-        model.slot_effect /= model.slot_effect[0].clone()
+
+        def clicks(slot: int, near: Tensor | None = None) -> Tensor:
+            seats = Seats(torch.full_like(batch.who, slot), near=near)
+            return model.click(model.respond(batch.view, batch.items, seats, batch.who))[~batch.ad].sum()
+
+        first = clicks(0).clamp(min=1e-9)
+        model.slot_effect.copy_(torch.stack([clicks(slot) for slot in range(log.space.slots)]) / first)
+        model.near_effect.copy_(torch.stack([clicks(0, near) for near in torch.eye(2).to(first)]) / first)
     return fit

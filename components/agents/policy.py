@@ -5,10 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from slatewise.components.agents.agent import Agent, Choice
+from slatewise.components.agents.agent import Ads, Agent, Choice
 from slatewise.components.model.features import Items
-from slatewise.components.model.response import Context
+from slatewise.components.model.response import Context, Seats, View
+from slatewise.components.model.runtime import pick
 from slatewise.components.model.state import State
+from slatewise.components.simulator.environment import AdOffer
 
 BARRED = -1e9
 SUPPORT = 0.2  # an item logged less than this times as often as by chance is discounted
@@ -18,16 +20,21 @@ SPARE = 5  # candidates taken on score alone, beyond a page's worth
 class Offer(NamedTuple):
     items: Items  # [B or 1, N], with N >= `candidate_count`
     allowed: Tensor  # [B, N]
+    ads: AdOffer
 
 
 def candidate_count(page_size: int) -> int:
     return 16 + 3 * page_size
 
 
-def _pick(field: Tensor, places: Tensor) -> Tensor:
-    """Gather [B, K] places from a field [B or 1, N, ...] without copying it B times."""
-    owner = torch.arange(places.shape[0], device=places.device).unsqueeze(1) % field.shape[0]
-    return field.flatten(0, 1)[places + owner * field.shape[1]]
+def _weigh_ads(agent: Agent, view: View, offer: AdOffer) -> Ads:
+    base = agent.base
+    if not agent.places_ads:
+        none = offer.bid[:, :0]
+        return Ads(Items(none, none, none, none), none, none, none)
+    items, slot = base.items(offer.id), torch.arange(agent.size + 1, device=offer.id.device)
+    response = base.respond(view, Items(*(field.unsqueeze(2) for field in items)), Seats(slot, slot * 0 + 1))
+    return Ads(items, offer.bid, offer.allowed, base.click(response))
 
 
 def retrieve(scores: Tensor, offer: Offer, groups: int, page_size: int) -> Tensor:
@@ -63,7 +70,7 @@ def consider(
     if agent.farsighted:
         scores = scores + offer.items.bias[..., 2] * base.mood_effect.sum()
     places = retrieve(scores, offer, base.space.groups, agent.size)
-    items = Items(*(_pick(field, places) for field in offer.items))
+    items = Items(*(pick(field, places) for field in offer.items))
     trust, penalty = (support.gather(1, places) / 2).exp(), barred.gather(1, places)
     if forced is not None:
         kept = slice(-forced.shape[1])
@@ -73,23 +80,45 @@ def consider(
         trust = torch.cat([trust[:, kept], torch.ones_like(forced)], 1)
         penalty = torch.cat([penalty[:, kept], (forced == 0) * BARRED], 1)
 
-    probs = base.feedback_probs(view, items, torch.zeros_like(places[:1, :1]))
-    reward = probs @ base.rewards.clamp(min=0) * trust + probs @ base.rewards.clamp(max=0)
-    click = probs @ base.encoder.rewarded.float()
-    choice = Choice(
-        view, summary.counts, summary.totals, summary.mood, context.scenario, items, reward, click, penalty
+    response = base.respond(view, items, Seats(torch.zeros_like(places[:1, :1])))
+    gains = response.worth.relu()
+    reward = (response.probs * (gains * trust.unsqueeze(2) + (response.worth - gains))).sum(2)
+    user = (
+        summary.counts,
+        summary.totals,
+        summary.mood,
+        summary.recent,
+        base.encoder.surface(context.scenario),
     )
-    return choice, places, scores
+    ads = _weigh_ads(agent, view, offer.ads)
+    return Choice(view, *user, ads, items, reward, base.click(response), penalty), places, scores
 
 
-def rank(agent: Agent, state: State, context: Context, offer: Offer, size: int) -> Tensor:
-    """[B, size] places: the agent's page, then its other candidates by reward, then the rest by retrieval."""
+def rank(agent: Agent, state: State, context: Context, offer: Offer, size: int) -> tuple[Tensor, Tensor]:
+    """[B, size] places and [B] ad options.
+
+    First comes the agent's page, then its other candidates by reward, then the rest by retrieval.
+    """
     choice, places, scores = consider(agent, state, context, offer)
+    picks = agent.act(choice)
     order = torch.arange(agent.size, 0, -1, device=places.device).float() + 2
     priority = (choice.reward / agent.unit).tanh()
-    priority = priority.scatter(1, agent.act(choice), order.expand(places.shape[0], -1))
+    priority = priority.scatter(1, picks, order.expand(places.shape[0], -1))
     scores = (scores.double() - 1e3).scatter(1, places, (priority + choice.penalty).double())
-    return scores.topk(size)[1]
+    return scores.topk(size)[1], agent.insert(choice, picks) if agent.places_ads else picks[:, 0] * 0
+
+
+def explore_ads(
+    option: Tensor, allowed: Tensor, size: int, share: Tensor, random: Tensor
+) -> tuple[Tensor, Tensor]:
+    """With chance `share`, draw the option: no ad a third of the time, else any allowed ad in any slot."""
+    weights = allowed.float().unsqueeze(2).expand(-1, -1, size + 1).flatten(1)
+    weights = torch.cat([weights.sum(1, keepdim=True).clamp(min=1) / 2, weights], 1)
+    total = weights.sum(1, keepdim=True)
+    drawn = (weights.cumsum(1) > random[:, 1:].clamp(max=1 - 1e-6) * total).float().argmax(1)
+    taken = torch.where(random[:, 0] < share, drawn, option)
+    chance = (weights / total).gather(1, taken.unsqueeze(1))[:, 0]
+    return taken, share * chance + (1 - share) * (taken == option).float()
 
 
 @torch.jit.script_if_tracing  # type: ignore[untyped-decorator]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,15 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
 
-from slatewise.components.agents.agent import Agent, LearnerSettings, Segment
+from slatewise.components.agents.agent import Act, Agent, LearnerSettings, Segment
 from slatewise.components.agents.myopic import Myopic, fit_ranker
 from slatewise.components.agents.replay import Replay
 from slatewise.components.agents.rollout import Player
-from slatewise.components.agents.roster import AGENTS, load_agent, save_agent
+from slatewise.components.agents.roster import AGENT_FILE, Recipe, load_agent, save_agent
 from slatewise.components.model.log import Log
 from slatewise.components.model.runtime import prepare
 from slatewise.components.model.store import inherit, load_model, save_weights
 from slatewise.components.simulator.environment import Environment
-from slatewise.data_contracts.base import Schema
 from slatewise.data_contracts.config.learning import Device, SimulatorSettings
 from slatewise.data_contracts.results import TRAINING_FILE, Progress, Role, TrainingReport
 from slatewise.data_contracts.trajectories import Split
@@ -32,6 +32,7 @@ FRESH = 48  # pages simulated per gradient step
 KEPT_ROUNDS = 2
 EXPLORE = 0.25
 AVERAGING = 0.02
+PRACTICE = 64  # sessions
 
 
 class Learner:
@@ -80,6 +81,10 @@ class Learner:
             starts = rng.choice(self.starts, max(int(FRESH * count / self.session_pages), 8))
             rounds = [*rounds, list(self.player.simulate(self.world, starts, EXPLORE))][-KEPT_ROUNDS:]
             self._learn(optimizer, [segment for kept in rounds for segment in kept], count)
+            self.agent.practise(partial(self._play, rng))
+
+    def _play(self, rng: np.random.Generator, act: Act) -> Segment:
+        return next(self.player.simulate(self.world, rng.choice(self.starts, PRACTICE), act=act))
 
     def score(self) -> float:
         """The return in a simulator that the agent never trains in, from other users' sessions."""
@@ -111,14 +116,12 @@ class Learner:
 
 def _page_reward(log: Log) -> float:
     """The size of an average page's reward, which sets the scale of values."""
-    sizes = np.abs(list(log.space.log.rewards.values()))[log.data.row_feedback]
-    return max(float(sizes.mean()) * log.space.log.page_size, 1e-3)
+    return max(float(np.abs(log.data.reward()).mean()) * log.space.log.page_size, 1e-3)
 
 
 def train_agent(
-    name: str,
+    recipe: Recipe,
     trajectories: Path,
-    settings: Schema,
     *,
     simulators: dict[Role, Path],
     base: Path | None,
@@ -128,7 +131,12 @@ def train_agent(
     parent: Path | None = None,
     progress: Progress | None = None,
 ) -> None:
+    name, kind, settings = recipe.name, recipe.kind, recipe.checked()
     log = Log(trajectories, prepare(device, seed, name))
+    if reason := kind.unfit(log.space):
+        skipped = TrainingReport(name=name, status="skipped", reason=reason)
+        (out / TRAINING_FILE).write_text(skipped.model_dump_json(), encoding="utf-8")
+        return
     agent: Agent
     if isinstance(settings, SimulatorSettings):
         fit = fit_ranker(log, settings.steps, parent, progress)
@@ -136,14 +144,14 @@ def train_agent(
         agent.unit.fill_(_page_reward(log))
     else:
         assert base is not None and isinstance(settings, LearnerSettings)
-        agent = AGENTS[name](load_model(base, log.device), settings).to(log.device)
+        agent = kind(kind.ranker(load_model(base, log.device), log, settings), settings).to(log.device)
         agent.unit.fill_(_page_reward(log))
-        if parent is not None:
+        if parent is not None and (parent / AGENT_FILE).exists():  # not if it was skipped
             inherit(agent, load_agent(parent, log.device)[1])
         learner = Learner(agent, settings, log, simulators)
         curve = learner.run(seed, out / CHECKPOINT_FILE, progress)
         agent, metric, best = learner.best, "return in the selecting simulator", max
-    save_agent(name, settings, agent, out)
+    save_agent(recipe, agent, out)
     chosen = best(curve, key=lambda point: point[1])[0]
     report = TrainingReport(
         name=name, status="trained", metric=metric, curve=curve, chosen_step=chosen, device=str(log.device)

@@ -7,9 +7,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slatewise.components.model.layout import ad_option
 from slatewise.components.model.log import Index, Log
+from slatewise.components.model.response import Context
 from slatewise.components.model.state import Rows
 from slatewise.components.serving.runtime import Bundle, Tensors
+from slatewise.components.simulator.environment import AdOffer
 
 CHUNK = 64  # users who share one list of candidates
 
@@ -38,6 +41,7 @@ class Names:
             "history_page": rows.page.numpy(),
             "history_slot": rows.slot.numpy(),
             "history_time": rows.time.numpy(),
+            "history_is_ad": rows.ad.numpy(),
         }
 
     def context(self, bundle: Bundle, pages: Index) -> Tensors:
@@ -50,8 +54,7 @@ class Names:
         for column, name in enumerate(data.spec.context_features.numbers):
             if name in manifest.context_numbers:
                 numbers[:, manifest.context_numbers.index(name)] = data.page_numbers[pages, column]
-        scenario = self.scenarios[data.page_scenario[pages]]
-        return {"scenario": scenario, "context_text": text, "context_numbers": numbers}
+        return {"context_text": text, "context_numbers": numbers}
 
 
 class Driver:
@@ -65,11 +68,25 @@ class Driver:
         self.unseen = names.history(*names.log.history(pages))
         self.memory: NDArray[Any] = np.zeros((len(pages), 0), np.float32)
 
-    def ask(self, pages: Index, time: Tensor, allowed: Tensor, size: int) -> Tensor:
-        """Item indices [B, size], in the context of the logged `pages`, from the allowed offered items."""
+    def ask(
+        self, pages: Index, context: Context, allowed: Tensor, ads: AdOffer, size: int
+    ) -> tuple[Tensor, Tensor]:
+        """Item indices [B, size] from the allowed offered items, and ad options [B].
+
+        The time and the scenario are the context's, and the other features those of the logged `pages`.
+        """
         names = self.names
         feeds = (
-            self.unseen | names.context(self.bundle, pages) | {"memory": self.memory, "time": time.numpy()}
+            self.unseen
+            | names.context(self.bundle, pages)
+            | {
+                "memory": self.memory,
+                "time": context.time.numpy(),
+                "scenario": names.scenarios[context.scenario.numpy()],
+                "ad_item": names.items[(ads.id * ads.allowed).numpy()],
+                "ad_bid": ads.bid.numpy(),
+                "ad_random": self.rng.random((len(pages), 2), np.float32),
+            }
         )
         answers = []
         for start in range(0, len(pages), CHUNK):
@@ -87,10 +104,12 @@ class Driver:
                 "random": self.rng.random((len(mask), size, 2), np.float32),
             }
             answers.append(self.bundle.run({name: value[part] for name, value in feeds.items()} | request))
-        self.memory = np.concatenate([answer["next_memory"] for answer in answers])
-        return torch.tensor(
-            [[names.index[item] for item in page] for answer in answers for page in answer["items"]]
-        )
+        answer = {name: np.concatenate([part[name] for part in answers]) for name in answers[0]}
+        self.memory = answer["next_memory"]
+        page = torch.tensor([[names.index[item] for item in page] for page in answer["items"]])
+        place = (np.c_[feeds["ad_item"], answer["ad"]] == answer["ad"][:, None]).argmax(1)
+        option = ad_option(torch.from_numpy(place), torch.from_numpy(answer["ad_slot"]), size)
+        return page, option * torch.from_numpy(answer["ad"] != "")
 
     def tell(self, index: Tensor, rows: Rows, kept: Tensor) -> None:
         """Note what was shown and how it was met; only the `kept` users go on."""

@@ -16,10 +16,20 @@ MAX_CALIBRATION_ERROR = 0.05
 MAX_DRIFT = 0.25  # between simulated and real sessions, beyond their noise
 
 
+def _mix(log: Log, pages: np.ndarray) -> dict[str, float]:
+    """Each scenario's share of the pages. Those that the simulator does not tell apart go under ""."""
+    if not log.space.several_scenarios:
+        return {}
+    shares, told_apart = pages / pages.sum(), log.space.surfaces
+    shares[0] += shares[told_apart:].sum()
+    named = zip(log.space.log.scenarios[:told_apart], shares.tolist(), strict=False)
+    return {name: share for name, share in named if name or share > 0.001}
+
+
 def real_sessions(log: Log, pages: NDArray[np.bool_] | slice = slice(None)) -> SessionProfile:
     """The mean logged session up to the horizon, by Kaplan-Meier, so that cut-off sessions bias nothing."""
     data, horizon = log.data, log.space.horizon
-    earned = np.array(list(data.spec.rewards.values()))[data.row_feedback[log.target_rows]]
+    earned = data.reward(log.target_rows)
     reward = np.diff(np.append(0, earned.cumsum())[log.target_offsets])
 
     def by_depth(values: np.ndarray) -> np.ndarray:
@@ -28,13 +38,19 @@ def real_sessions(log: Log, pages: NDArray[np.bool_] | slice = slice(None)) -> S
     mean = by_depth(reward) / by_depth(np.ones(len(reward))).clip(1)
     leave = by_depth(data.page_ending == Ending.LEFT) / by_depth(data.page_ending != Ending.CENSORED).clip(1)
     reached = np.cumprod(np.append(1, 1 - leave[:-1]))
-    total = reached @ (mean + leave * data.spec.leave_reward)
-    return SessionProfile(reward=total, pages=reached.sum(), reward_by_page=mean.tolist())
+    total = reached @ (
+        (mean + leave * data.spec.leave_reward) * data.spec.objective.discount ** np.arange(horizon)
+    )
+    mix = _mix(log, np.bincount(data.page_scenario[pages], minlength=len(data.spec.scenarios)))
+    return SessionProfile(reward=total, pages=reached.sum(), reward_by_page=mean.tolist(), scenarios=mix)
 
 
-def simulated_sessions(policy: Valuation) -> SessionProfile:
+def simulated_sessions(policy: Valuation, log: Log) -> SessionProfile:
     by_page = [np.mean(rewards) for rewards in zip(*(part.by_page for part in policy.played), strict=False)]
-    return SessionProfile(reward=policy.returns.mean(), pages=policy.pages, reward_by_page=by_page)
+    mix = _mix(log, np.sum([part.scenarios for part in policy.played], axis=0))
+    return SessionProfile(
+        reward=policy.returns.mean(), pages=policy.pages, reward_by_page=by_page, scenarios=mix
+    )
 
 
 def _drift(name: str, simulated: Estimate, real: float) -> Check:
@@ -44,6 +60,15 @@ def _drift(name: str, simulated: Estimate, real: float) -> Check:
         f"{real:.3g} in the log (limit: {MAX_DRIFT:.0%} apart)."
     )
     return Check(name=name, passed=passed, detail=detail)
+
+
+def _mix_drift(simulated: dict[str, float], real: dict[str, float]) -> Check:
+    apart = sum(abs(simulated.get(name, 0) - real.get(name, 0)) for name in simulated | real) / 2
+    detail = (
+        f"Under the policy that wrote the log, {apart:.1%} of simulated pages are in other scenarios than "
+        f"the log's (limit: {MAX_DRIFT:.0%})."
+    )
+    return Check(name="scenario mix", passed=apart <= MAX_DRIFT, detail=detail)
 
 
 def check_fidelity(judges: list[Judge], policy: Valuation, real: SessionProfile) -> list[Check]:
@@ -66,4 +91,9 @@ def check_fidelity(judges: list[Judge], policy: Valuation, real: SessionProfile)
         ),
         _drift("reward per session", clustered_mean(policy.returns, policy.users), real.reward),
         _drift("session length", clustered_mean(policy.lengths, policy.users), real.pages),
+        *(
+            [_mix_drift(simulated_sessions(policy, judges[0].log).scenarios, real.scenarios)]
+            if real.scenarios
+            else []
+        ),
     ]

@@ -151,6 +151,8 @@ class Gate:
                         for other, base in baselines.items()
                         if other != name
                     },
+                    parts=policy.parts,
+                    pages=policy.pages,
                     unsupported_share=policy.unsupported,
                     guardrails=guardrails,
                     off_policy=check,
@@ -161,11 +163,13 @@ class Gate:
             unit="reward per session",
             incumbent=champion.manifest.version if champion else "logging",
             incumbent_estimate=valuation.estimate(incumbent),
+            incumbent_parts=incumbent.parts,
+            incumbent_pages=incumbent.pages,
             candidates=assessments,
             winner=_winner(assessments),
             fidelity=fidelity,
             real_sessions=real,
-            simulated_sessions=simulated_sessions(reenacted),
+            simulated_sessions=simulated_sessions(reenacted, self.log),
             observed=observed_returns(self.log.data),
         )
 

@@ -23,7 +23,7 @@ def check_latency(bundle: Bundle, judge: Judge, names: Names, starts: Index, lim
     for _ in range(5):
         driver = Driver(bundle, names, judge.world.offered, pages)
         began = time.perf_counter()
-        driver.ask(pages, sessions.context.time, sessions.allowed, judge.log.space.log.page_size)
+        driver.ask(pages, sessions.context, sessions.allowed, sessions.ads, judge.log.space.log.page_size)
         tries.append(1000 * (time.perf_counter() - began))
     passed = min(tries) <= limits.max_latency_ms
     detail = f"One request takes {'at most' if passed else 'more than'} {limits.max_latency_ms:g} ms."
@@ -57,7 +57,8 @@ def check_sessions(
         max(len(exposure) - 1, 1), max(exposure.sum() * len(starts), 1)
     )
     length = policy.pages / incumbent.pages
-    ad_load = exposure[np.unique(data.row_item[data.row_is_ad])].sum() / max(exposure.sum(), 1e-9)
+    ads = sum(played.ads for played in policy.played)
+    ad_load = ads / max(ads + exposure.sum(), 1e-9)
     return [
         Check(
             name="catalogue coverage",
@@ -73,7 +74,7 @@ def check_sessions(
         Check(
             name="ad load",
             passed=ad_load <= limits.max_ad_load,
-            detail=f"Items logged as ads fill {ad_load:.1%} of slots (limit: {limits.max_ad_load:.0%}).",
+            detail=f"Ads fill {ad_load:.1%} of slots (limit: {limits.max_ad_load:.0%}).",
         ),
         _scenarios(policy, incumbent, names.scenarios[data.page_scenario[starts]], limits.max_scenario_loss),
     ]

@@ -10,10 +10,10 @@ from torch import Tensor
 from slatewise.components.evaluation.driver import Driver, Names
 from slatewise.components.model.batches import Batches
 from slatewise.components.model.log import Index
-from slatewise.components.model.response import View
+from slatewise.components.model.response import Seats, View
 from slatewise.components.model.runtime import join, take
 from slatewise.components.serving.runtime import Bundle
-from slatewise.components.simulator.environment import NO, Environment, thin
+from slatewise.components.simulator.environment import NO, PARTS, Environment, thin
 from slatewise.data_contracts.trajectories import Ending, Split
 
 HELD_OUT_BATCHES = 12
@@ -36,11 +36,14 @@ class Played(NamedTuple):
     pages: NDArray[np.float64]  # [sessions]
     by_page: list[float]  # mean reward of the first, second, ... page
     exposure: NDArray[np.float64]  # [items] expected showings per session
+    ads: float  # per session
+    parts: dict[str, float]  # of the mean return
+    scenarios: NDArray[np.float64]  # pages in each
     slots: Slots
 
 
 class HeldOut(NamedTuple):
-    """Logged rows of users whom no model has seen."""
+    """Logged rows of users whom no model has seen. An ad's error is shared among its page's items."""
 
     slots: Slots
     user: Tensor
@@ -61,18 +64,26 @@ class Judge:
         return self.model.quick_logits(view, self.world.items, 1).masked_fill(~allowed, NO).log_softmax(1)
 
     def _features(
-        self, view: View, allowed: Tensor, depth: Tensor, who: Tensor, index: Tensor, slot: Tensor
+        self,
+        view: View,
+        allowed: Tensor,
+        depth: Tensor,
+        who: Tensor,
+        index: Tensor,
+        slot: Tensor,
+        with_ad: Tensor,
     ) -> Tensor:
         model, items = self.model, self.model.items(index)
         shown = self.exposure_logits(view, allowed)
         usual = (shown.exp() * model.quick_logits(view, self.world.items, 0)).sum(1)
-        logits, quick = model.logits(view, who, items, slot)
+        logits, quick, _ = model.logits(view, who, items, Seats(slot))
         click = logits[:, 0].softmax(1) @ model.encoder.rewarded.float()
         chance = shown[who, self.world.places[index]] + allowed.sum(1).clamp(min=1).log()[who]
         clicked = (view.window > 0).float()
         category = model.items.categories[:, 0]
         alike = (category[view.window.abs().long()] * clicked)[who] == category[index].unsqueeze(1)
         columns = [chance.clamp(min=-10), click.logit(1e-3), quick - usual[who], slot, depth[who].log1p()]
+        columns += [with_ad[who]] * self.log.space.ads
         recent = [(clicked @ model.recency)[who], (alike * clicked[who]) @ model.recency]
         return torch.cat([torch.stack(columns, 1), *(counts.sqrt() for counts in recent)], 1)
 
@@ -84,29 +95,34 @@ class Judge:
             who, index = batch.who, batch.items.id
             allowed = model.items.eligible(world.offered, log.tensor(log.data.page_time[batch.pages]))
             depth = log.tensor(log.session_depth[batch.pages])
-            features = self._features(batch.view, allowed, depth, who, index, batch.slot)
+            slot, with_ad = batch.seats.slot, who[batch.ad].bincount(minlength=len(depth)).clamp(max=1)
+            features = self._features(batch.view, allowed, depth, who, index, slot, with_ad)
             drawn = self.exposure_logits(batch.view, allowed).exp().cumsum(1)
             draws = torch.rand(len(drawn), 8) * drawn[:, -1:]
             others = world.offered[torch.searchsorted(drawn, draws).clamp(max=drawn.shape[1] - 1)]
             real, other = (
-                model.logits(batch.view, who, items, batch.slot)[0][:, 0].log_softmax(1)
-                for items in (batch.items, model.items(others[who, batch.slot % 8]))
+                model.respond(batch.view, items, batch.seats, who)
+                for items in (batch.items, model.items(others[who, slot % 8]))
             )
+            click, share = model.click(real), 1 / who[~batch.ad].bincount(minlength=len(depth)).clamp(min=1)
+            expected = torch.where(batch.ad, model.revenue(click, log.bids(batch.rows)), real.reward)
+            error = log.tensor(log.data.reward(batch.rows)) - expected
+            ad_error = torch.zeros_like(share).index_add(0, who, error * batch.ad) * share
             ending = log.tensor(log.data.page_ending[batch.pages])
             leave = model.leave_logits(batch.after, depth).sigmoid()
-            portion = ((ending != Ending.CENSORED) & (depth + 1 < log.space.horizon)) / who.bincount()
-            parts.append(
-                HeldOut(
-                    Slots(index, features, torch.ones(len(who))),
-                    log.tensor(log.page_user[batch.pages])[who],
-                    model.rewards[batch.feedback] - real.exp() @ model.rewards,
-                    ((leave - (ending == Ending.LEFT).float()) * portion)[who],
-                    (leave * (1 - leave) * portion)[who],
-                    model.encoder.rewarded[batch.feedback],
-                    real.exp() @ model.encoder.rewarded.float(),
-                    (real - other).gather(1, batch.feedback.unsqueeze(1))[:, 0],
-                )
+            portion = ((ending != Ending.CENSORED) & (depth + 1 < log.space.horizon)) * share
+            insight = real.probs.clamp(min=1e-9).log() - other.probs.clamp(min=1e-9).log()
+            rows = HeldOut(
+                Slots(index, features, torch.ones(len(who))),
+                log.tensor(log.page_user[batch.pages])[who],
+                error + ad_error[who],
+                ((leave - (ending == Ending.LEFT).float()) * portion)[who],
+                (leave * (1 - leave) * portion)[who],
+                model.encoder.rewarded[batch.feedback],
+                click,
+                insight.gather(1, batch.feedback.unsqueeze(1))[:, 0],
             )
+            parts.append(take(rows, ~batch.ad))
         return join(parts)
 
     def play(
@@ -119,27 +135,47 @@ class Judge:
         returns, pages = torch.zeros(len(starts)), torch.zeros(len(starts))
         exposure, slots = torch.zeros(len(names.items)), []
         by_page: list[float] = []
+        ads, parts, scenarios = 0.0, torch.zeros(len(PARTS)), torch.zeros(len(names.scenarios))
         while len(sessions.weight):
             number, weight = sessions.number, sessions.weight
-            if driver:
-                page = driver.ask(starts[number.numpy()], sessions.context.time, sessions.allowed, size)
-            else:
-                page = world.imitate(sessions)
+            page, option = (
+                driver.ask(starts[number.numpy()], sessions.context, sessions.allowed, sessions.ads, size)
+                if driver
+                else world.imitate(sessions)
+            )
             chosen = (((number + sessions.depth) % DESCRIBED == 0) & (page[:, 0] > 0)).nonzero()[:, 0]
             who, slot = page[chosen].nonzero().unbind(1)
             part, index = take(sessions, chosen), page[chosen][who, slot]
-            features = self._features(world.view(part), part.allowed, part.depth, who, index, slot)
-            slots.append(Slots(index, features, part.weight[who]))
+            scenarios.index_add_(0, sessions.context.scenario, weight)
 
             torch.manual_seed(seed * 1009 + len(by_page))  # policies meet the same luck
-            sessions, outcome = world.step(sessions, page)
-            reward = world.reward(outcome) * weight
-            returns[number] += reward
+            sessions, outcome = world.step(sessions, page, option)
+            slot, with_ad = outcome.slots[chosen][who, slot], outcome.rows.ad.sum(1)
+            features = self._features(part.view, part.allowed, part.depth, who, index, slot, with_ad[chosen])
+            slots.append(Slots(index, features, part.weight[who]))
+            reward, worth = (
+                outcome.parts.sum(1) * weight,
+                self.log.space.log.objective.discount ** len(by_page),
+            )
+            returns[number] += worth * reward
+            parts += worth * weight @ outcome.parts / len(starts)
+            ads += float(weight @ with_ad.float()) / len(starts)
             pages[number] += weight
             by_page.append(float(reward.sum() / weight.sum()))
             exposure.index_add_(0, page.flatten(), ((page > 0) * weight.unsqueeze(1)).flatten() / len(starts))
             sessions, kept = thin(sessions, 0.2)
             if driver:
-                driver.tell(page, outcome.rows, kept)
-        earned, lengths, shown = (values.double().numpy() for values in (returns, pages, exposure))
-        return Played(earned, lengths, by_page, shown, join(slots))
+                driver.tell(outcome.index, outcome.rows, kept)
+        earned, lengths, shown, mix = (
+            values.double().numpy() for values in (returns, pages, exposure, scenarios)
+        )
+        return Played(
+            earned,
+            lengths,
+            by_page,
+            shown,
+            ads,
+            dict(zip(PARTS, parts.tolist(), strict=True)),
+            mix,
+            join(slots),
+        )

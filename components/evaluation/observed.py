@@ -17,10 +17,12 @@ def observed_returns(log: Trajectories) -> list[ObservedReturn]:
     is measured over that span alone, so that the season cannot decide between them.
     """
     shown = log.row_origin == Origin.SHOWN
-    row_reward = np.where(shown, np.array(list(log.spec.rewards.values()))[log.row_feedback], 0.0)
+    row_reward = np.where(shown, log.reward(), 0.0)
     page_reward = np.add.reduceat(row_reward, log.page_offsets[:-1])
     page_reward += log.spec.leave_reward * (log.page_ending == Ending.LEFT)
     page_session = np.cumsum(log.page_starts_session) - 1
+    depth = np.arange(len(page_session)) - np.flatnonzero(log.page_starts_session)[page_session]
+    page_reward *= log.spec.objective.discount**depth
 
     served = np.flatnonzero(np.logical_or.reduceat(shown, log.page_offsets[:-1]))
     session, first = np.unique(page_session[served], return_index=True)

@@ -10,6 +10,7 @@ from torch import Tensor
 from slatewise.components.evaluation.driver import Driver, Names
 from slatewise.components.evaluation.estimators import off_policy
 from slatewise.components.evaluation.judge import Judge
+from slatewise.components.model.response import Seats
 from slatewise.components.model.runtime import join, take
 from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.results import OffPolicy
@@ -51,7 +52,7 @@ class Replay:
 
     def _walk(self, bundle: Bundle | None) -> Iterator[Replayed]:
         log, model, world = self.log, self.judge.model, self.judge.world
-        pages, ends, size = self.starts, self.ends, log.space.log.page_size
+        pages, ends, size = self.starts, self.ends, log.space.slots
         driver = Driver(bundle, self.names, world.offered, pages) if bundle else None
         sessions = world.start(pages)
         state = sessions.state
@@ -59,27 +60,33 @@ class Replay:
         while len(pages):
             context = log.context(pages)
             allowed = fresh & model.items.eligible(world.offered, context.time)
+            no_ads = take(sessions.ads, (slice(len(pages)), slice(0)))
             listed = (
-                driver.ask(pages, context.time, allowed, self.cutoff) if driver else self._popular(allowed)
+                driver.ask(pages, context, allowed, no_ads, self.cutoff)[0]
+                if driver
+                else self._popular(allowed)
             )
             index, rows = log.page(pages, size)
-            view, slot = model.look(state, context), rows.slot.clamp(max=self.cutoff - 1)
+            view, slot = model.look(state, context), (rows.slot - rows.ad.cumsum(1)).clamp(0, self.cutoff - 1)
             target, found = listed.gather(1, slot), index.unsqueeze(2) == listed.unsqueeze(1)
             logged = log.page_rows(pages, size)
             entries = Replayed(
                 log.tensor(log.page_user[pages]).unsqueeze(1).expand_as(index),
-                model.rewards[log.tensor(log.data.row_feedback[logged])],
+                log.tensor(log.data.reward(logged)),
                 torch.where(found.any(2), found.float().argmax(2), self.cutoff),
                 target == index,
                 log.tensor(log.data.row_propensity[logged]),
                 self.judge.exposure_logits(view, allowed).gather(1, world.places[index]).exp(),
                 *(
-                    model.feedback_probs(view, model.items(shown), slot) @ model.rewards
+                    model.respond(view, model.items(shown), Seats(rows.slot)).reward
                     for shown in (index, target)
                 ),
             )
             yield take(
-                entries, (index > 0) & log.tensor(log.shown[pages] & ~log.data.page_tied[pages]).unsqueeze(1)
+                entries,
+                (index > 0)
+                & (rows.ad == 0)
+                & log.tensor(log.shown[pages] & ~log.data.page_tied[pages]).unsqueeze(1),
             )
 
             going = pages + 1 < ends

@@ -60,6 +60,17 @@ class Valuation:
         if observed is not None:
             self.value, self.model_error = (self.value + observed) / 2, abs(self.value - observed) / 2
 
+    @property
+    def parts(self) -> dict[str, float]:
+        """The objective's parts that are not 0. They share the corrections by their size."""
+        means = {name: np.mean([part.parts[name] for part in self.played]) for name in self.played[0].parts}
+        size, rest = sum(map(abs, means.values())), self.value - sum(means.values())
+        return {
+            name: float(mean + rest * abs(mean) / size)
+            for name, mean in means.items()
+            if abs(mean) > 1e-5 * size
+        }
+
 
 def _error(weights: list[tuple[float, Valuation]]) -> float:
     """The standard error of a weighted sum of values, paired wherever the errors are."""

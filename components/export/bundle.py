@@ -25,6 +25,7 @@ def export_bundle(agent: Path, out: Path) -> Manifest:
         sha256=digest,
         page_size=log.page_size,
         page_columns=log.page_columns,
+        places_ads=trained.places_ads,
         repeats=log.repeats,
         session_gap_ms=log.session_gap_ms,
         rewards=log.rewards,

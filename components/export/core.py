@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.agents.agent import Agent
-from slatewise.components.agents.policy import Offer, candidate_count, explore, rank
+from slatewise.components.agents.policy import Offer, candidate_count, explore, explore_ads, rank
+from slatewise.components.model.layout import chosen_ad
 from slatewise.components.model.response import Context
 from slatewise.components.model.state import Rows, State
+from slatewise.components.simulator.environment import AdOffer
 
 TIME_BASE = 2**22  # a time is stored as two digits in this base, each exact in a float32
 
@@ -28,16 +30,20 @@ class Coded(NamedTuple):
     history_page: Tensor
     history_slot: Tensor
     history_time: Tensor
+    history_is_ad: Tensor
     memory: Tensor
     candidate_item: Tensor
     candidate_category: Tensor
     exclude: Tensor
+    ad_item: Tensor
+    ad_bid: Tensor
     scenario: Tensor
     context_text: Tensor
     context_numbers: Tensor
     time: Tensor
     explore: Tensor
     random: Tensor
+    ad_random: Tensor
     strangers: Tensor  # [S] one entry per unknown item; only its length counts
 
 
@@ -69,8 +75,8 @@ class Core(nn.Module):
 
     def remember(self, given: Coded) -> tuple[State, Tensor]:
         """The state, and the codes that the repeat rule bars."""
-        code, category, feedback, scenario, page, slot, time = (_widen(column, 1) for column in given[:7])
-        rows = Rows(feedback, slot, scenario, torch.where(code > 0, page, -1), time)
+        code, category, feedback, scenario, page, slot, time, ad = (_widen(column, 1) for column in given[:8])
+        rows = Rows(feedback, slot, scenario, torch.where(code > 0, page, -1), time, (ad != 0).long())
         items = self.base.items(code * (code < self.known), category)
         state = self.base.encoder.advance(self._unpack(given.memory), items, rows)
         if self.space.log.repeats == "not_in_session":
@@ -103,13 +109,32 @@ class Core(nn.Module):
         free = torch.ones(batch, codes, dtype=torch.bool).scatter(1, barred, barred < 0)
         live = self.base.items.eligible(index[0], given.time.clamp(min=self.space.end_ms)) | (named > 0)
         code = code.expand(batch, -1)
-        return Offer(self.base.items(index, category), free.gather(1, code) & once & live), code
+        ad = _widen(given.ad_item, 1)
+        wanted = ~(ad.unsqueeze(2) == _widen(given.exclude, 1).unsqueeze(1)).any(2)
+        ads = AdOffer(ad * (ad < self.known), _widen(given.ad_bid, 1), wanted)
+        return Offer(self.base.items(index, category), free.gather(1, code) & once & live, ads), code
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _ad(
+        self, given: Coded, offer: AdOffer, option: Tensor, page: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The ad's code, slot and propensity. A page with no items, or with that item already, gets none."""
+        if not self.agent.places_ads:
+            return option, option + 0, torch.ones_like(given.explore)
+        codes, size = _widen(given.ad_item, 1), self.agent.size
+        length = (page > 0).long().sum(1, keepdim=True)
+        allowed = offer.allowed & (length > 0) & ~(codes.unsqueeze(2) == page.unsqueeze(1)).any(2)
+        option = option * chosen_ad(option, allowed.long(), size)[0][:, 0]
+        option, propensity = explore_ads(option, allowed, size, given.explore, given.ad_random)
+        ad, _, slot = chosen_ad(option, codes, size)
+        return ad[:, 0], slot.minimum(length)[:, 0], propensity
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """The manifest's outputs, in order, with codes for text."""
         given = Coded(*inputs)
         state, barred = self.remember(given)
         offer, code = self._offer(given, barred)
         context = Context(given.scenario, given.context_text, given.context_numbers, given.time)
-        ranked = rank(self.agent, state, context, offer, given.random.shape[1])
+        ranked, option = rank(self.agent, state, context, offer, given.random.shape[1])
         places, propensities = explore(ranked, offer.allowed, given.explore, given.random)
-        return code.gather(1, places) * (propensities > 0), propensities, self._pack(state)
+        page = code.gather(1, places) * (propensities > 0)
+        return page, propensities, *self._ad(given, offer.ads, option, page), self._pack(state)

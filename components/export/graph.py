@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from slatewise.components.model.space import Space
 from slatewise.data_contracts.manifest import INPUTS, OUTPUTS, TensorSpec
 
 OPSET = 18
-ITEM_INPUTS = ("history_item", "candidate_item", "exclude")
+ITEM_INPUTS = ("history_item", "candidate_item", "exclude", "ad_item")
 _TYPES = {"string": TensorProto.STRING, "int64": TensorProto.INT64, "float32": TensorProto.FLOAT}
 
 
@@ -94,10 +95,13 @@ def _code_inputs(space: Space) -> _Nodes:
 
 def _name_items(nodes: _Nodes, space: Space) -> None:
     add, known = nodes.add, nodes.constant(len(space.item_ids))
-    zero, is_known = nodes.constant(0), add("Less", "codes", known)
-    own = add("Gather", nodes.constant(space.item_ids), add("Where", is_known, "codes", zero))
-    other = add("Gather", "strangers", add("Where", is_known, zero, add("Sub", "codes", known)))
-    add("Where", is_known, own, other, name="items")
+    zero, names = nodes.constant(0), nodes.constant(space.item_ids)
+    for output in ("items", "ad"):
+        codes = f"coded.{output}"
+        is_known = add("Less", codes, known)
+        own = add("Gather", names, add("Where", is_known, codes, zero))
+        other = add("Gather", "strangers", add("Where", is_known, zero, add("Sub", codes, known)))
+        add("Where", is_known, own, other, name=output)
 
 
 def _declare(tensors: dict[str, TensorSpec]) -> list[onnx.ValueInfoProto]:
@@ -106,11 +110,15 @@ def _declare(tensors: dict[str, TensorSpec]) -> list[onnx.ValueInfoProto]:
     ]
 
 
-def build_graph(core: Core, example: Coded) -> onnx.ModelProto:
-    names = [
-        name if name in INPUTS and INPUTS[name].dtype != "string" else f"coded.{name}"
-        for name in Coded._fields
+def _numeric(names: Iterable[str], tensors: dict[str, TensorSpec]) -> list[str]:
+    """What the core calls these tensors."""
+    return [
+        name if name in tensors and tensors[name].dtype != "string" else f"coded.{name}" for name in names
     ]
+
+
+def build_graph(core: Core, example: Coded) -> onnx.ModelProto:
+    names = _numeric(Coded._fields, INPUTS)
     axes = {
         name: {axis: f"{name}.{axis}" for axis in range(value.dim())}
         for name, value in zip(names, example, strict=True)
@@ -124,7 +132,7 @@ def build_graph(core: Core, example: Coded) -> onnx.ModelProto:
             tuple(example),
             buffer,  # type: ignore[arg-type]
             input_names=names,
-            output_names=["codes", "propensities", "next_memory"],
+            output_names=_numeric(OUTPUTS, OUTPUTS),
             dynamic_axes=axes,
             opset_version=OPSET,
             dynamo=False,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from slatewise.components.export.core import Coded, Core
 from slatewise.components.export.graph import ITEM_INPUTS, vocabularies
-from slatewise.components.model.response import Context
+from slatewise.components.model.response import Context, Seats
 from slatewise.components.model.space import Space
 from slatewise.components.serving.runtime import Bundle
 
@@ -48,16 +48,20 @@ def sample_feeds(
         "history_page": page.copy(),
         "history_slot": np.tile(np.arange(history) % log.page_size, (batch, 1)),
         "history_time": space.end_ms + page * space.pace_ms + page // 7 * 2 * log.session_gap_ms,
+        "history_is_ad": (rng.random(shape) < 0.1).astype(np.int64),
         "memory": np.zeros((batch, 0), np.float32),
         "candidate_item": draw(space.item_ids, batch, candidates),
         "candidate_category": draw(log.categories, batch, candidates),
         "exclude": draw(space.item_ids, batch, excluded),
+        "ad_item": draw(space.item_ids, batch, history % 7),
+        "ad_bid": rng.exponential(size=(batch, history % 7)).astype(np.float32),
         "scenario": draw(log.scenarios, batch),
         "context_text": np.array(text, dtype=object).T.reshape(batch, len(text)),
         "context_numbers": np.where(numbers < -1, np.nan, numbers),
         "time": space.end_ms + rng.integers(2 * log.session_gap_ms, size=batch),
         "explore": np.full(batch, share, np.float32),
         "random": rng.random((batch, log.page_size + history % 3, 2), np.float32),
+        "ad_random": rng.random((batch, 2), np.float32),
     }
 
 
@@ -87,7 +91,7 @@ def check_parity(core: Core, bundle: Bundle) -> None:
     for case in CASES:
         feeds = sample_feeds(core.space, *case)
         given, codes = code(core.space, feeds)
-        expected, propensities, memory = core(*given)
+        expected, propensities, ad, ad_slot, ad_propensity, memory = core(*given)
         answer = bundle.run(feeds)
         if not np.allclose(answer["next_memory"], memory.numpy(), rtol=1e-3, atol=1e-3):
             raise RuntimeError(f"The exported graph encodes a history differently from torch in case {case}.")
@@ -95,14 +99,16 @@ def check_parity(core: Core, bundle: Bundle) -> None:
         context = Context(given.scenario, given.context_text, given.context_numbers, given.time)
         view = base.look(core.remember(given)[0], context)
         ours, theirs = (
-            base.feedback_probs(view, base.items(page * (page < core.known)), page * 0)
+            base.respond(view, base.items(page * (page < core.known)), Seats(page * 0)).probs
             * (page > 0).unsqueeze(2)
             for page in (expected, actual)
         )
         same = torch.isclose(ours, theirs, rtol=1e-3, atol=1e-6).all(2).numpy()
-        differing += list(
-            ~(same & np.isclose(answer["propensities"], propensities.numpy(), atol=1e-5)).all(1)
+        same = (same & np.isclose(answer["propensities"], propensities.numpy(), atol=1e-5)).all(1)
+        same &= ([codes[name] for name in answer["ad"]] == ad.numpy()) & (
+            answer["ad_slot"] == ad_slot.numpy()
         )
+        differing += list(~(same & np.isclose(answer["ad_propensity"], ad_propensity.numpy(), atol=1e-5)))
     if np.mean(differing) > NEAR_TIES:
         raise RuntimeError(
             f"The exported graph differs from torch on {sum(differing)} of {len(differing)} pages."

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slatewise.components.model.features import Items
+from slatewise.components.model.layout import neighbours
 from slatewise.components.model.log import Index, Log, spans
-from slatewise.components.model.response import ResponseModel, Summary, View
+from slatewise.components.model.response import ResponseModel, Seats, Summary, View
 from slatewise.components.model.runtime import combine, join, take
+from slatewise.components.model.space import MAX_SLOTS
 from slatewise.components.model.state import WINDOW, State
 
 RUN = 256  # pages of one user learned from at a time, after as many again for context
@@ -28,7 +30,8 @@ class Batch(NamedTuple):
     rows: Index  # [R] the rows to predict
     who: Tensor  # [R] into the pages
     items: Items
-    slot: Tensor
+    seats: Seats
+    ad: Tensor  # [R] true or false
     feedback: Tensor
 
 
@@ -66,6 +69,16 @@ class Batches:
         while True:
             yield from self.plan(rng)
 
+    def _seats(self, rows: Index, who: Tensor, group: Tensor, ad: Tensor) -> Seats:
+        log, spec, slots = self.log, self.log.space.log, self.log.data.row_slot[rows]
+        slot, near = log.tensor(slots), None
+        if slots.any() and not spec.positives_only:
+            cell = slot.clamp(max=MAX_SLOTS)
+            grid = group.new_zeros(int(who[-1]) + 1, min(int(slots.max()), MAX_SLOTS) + 1)
+            grid[who, cell] = group * ~ad * (slot < MAX_SLOTS)
+            near = neighbours(grid, spec.page_columns)[who, cell]
+        return Seats(slot, ad.long(), near)
+
     def load(self, model: ResponseModel, runs: Index) -> Batch:
         log, data = self.log, self.log.data
         pages, run = spans(self.starts[runs], self.ends[runs])
@@ -90,13 +103,19 @@ class Batches:
         back = chosen - log.known_until[chosen]
         before = log.tensor(np.where(rank[learned] > back, learned - back, 0))
         seen, following = (_select(summary, place) for place in (before, log.tensor(learned + 1)))
+        shown, owner_of, ad = (
+            take(items, slice(len(index), None)),
+            log.tensor(who),
+            log.tensor(data.row_is_ad[targets]),
+        )
         return Batch(
             chosen,
             model.view(_select(states, before), seen, log.context(chosen)),
             following,
             targets,
-            log.tensor(who),
-            take(items, slice(len(index), None)),
-            log.tensor(data.row_slot[targets]),
+            owner_of,
+            shown,
+            self._seats(targets, owner_of, shown.group, ad),
+            ad,
             log.tensor(data.row_feedback[targets]),
         )

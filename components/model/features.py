@@ -78,6 +78,7 @@ class ItemEncoder(nn.Module):
     numbers: Tensor
     record: Tensor  # [I, 2] how much more than others an item was clicked, and earned per click
     available: Tensor  # [I, 2] from and until
+    is_ad: Tensor
     eased: Tensor  # the steps for which the prior on the ids' vectors has been easing
     frozen: Tensor | None
 
@@ -95,6 +96,7 @@ class ItemEncoder(nn.Module):
         self.mood = nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 1))
         self.register_buffer("record", torch.zeros(count, 2))
         self.register_buffer("available", torch.zeros(count, 2, dtype=torch.long))
+        self.register_buffer("is_ad", torch.zeros(count, dtype=torch.bool))
         self.register_buffer("eased", torch.zeros(()))
         self.register_buffer("frozen", None, persistent=False)
 

@@ -16,11 +16,12 @@ from slatewise.components.model import metrics
 from slatewise.components.model.batches import Batch, Batches
 from slatewise.components.model.features import WIDTH, Vocabulary
 from slatewise.components.model.log import Index, Log
+from slatewise.components.model.outcomes import head_losses, leave_losses, start_from_base_rates
 from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.runtime import lookup, take
 from slatewise.components.model.store import build_model, inherit, load_model
 from slatewise.data_contracts.results import Progress
-from slatewise.data_contracts.trajectories import Ending, Split
+from slatewise.data_contracts.trajectories import Split
 
 LEARNING_RATE = 1.2e-2
 PRIOR = 10  # the precision of a Gaussian prior on every id's and feature value's vector
@@ -52,27 +53,17 @@ def supervised_loss(model: ResponseModel, batch: Batch, logits: Tensor, done: fl
     return cross_entropy(logits[:, 0], batch.feedback)
 
 
-def _leave_losses(model: ResponseModel, log: Log, batch: Batch) -> Tensor:
-    """By page. A page that the log's end cut off says nothing of leaving."""
-    ending = log.tensor(log.data.page_ending[batch.pages])
-    logits = model.leave_logits(batch.after, log.tensor(log.session_depth[batch.pages]))
-    losses = binary_loss(logits, (ending == Ending.LEFT).float(), reduction="none")
-    return losses * (ending != Ending.CENSORED)
-
-
 @torch.no_grad()
 def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> Predictions:
     parts = []
     for runs in batches.plan(cost=4000)[:most]:
         batch = batches.load(model, runs)
-        probs = model.logits(batch.view, batch.who, batch.items, batch.slot)[0][:, 0].softmax(1)
-        rewarded = model.encoder.rewarded
         parts.append(
             (
                 batch.rows,
-                (probs @ rewarded.float()).cpu(),
-                rewarded[batch.feedback].cpu(),
-                _leave_losses(model, batches.log, batch).cpu(),
+                model.click(model.respond(batch.view, batch.items, batch.seats, batch.who)).cpu(),
+                model.encoder.rewarded[batch.feedback].cpu(),
+                leave_losses(model, batches.log, batch).cpu(),
             )
         )
     return Predictions(*(np.concatenate(column) for column in zip(*parts, strict=True)))
@@ -85,7 +76,7 @@ class Fit:
         self.log, self.feedback_loss = log, feedback_loss
         self.rng = np.random.default_rng(int(torch.randint(2**31, ())))
         self.learner = build_model(log)
-        self._start_from_base_rates()
+        start_from_base_rates(self.learner, log)
         if parent is not None:
             earlier = load_model(parent, log.device)
             inherit(self.learner, earlier)
@@ -94,6 +85,9 @@ class Fit:
         self.curve: list[tuple[int, float]] = []
         self.step = 0
         self.tables = [part.weight for part in self.learner.modules() if isinstance(part, Vocabulary)]
+        self.tables += [
+            head.effects for head in (self.learner.returning, self.learner.moves) if head is not None
+        ]
         matrices = [part.weight for part in self.learner.modules() if isinstance(part, nn.Linear)]
         special = {id(weight) for weight in matrices}
         groups: list[dict[str, Any]] = [
@@ -101,22 +95,6 @@ class Fit:
             {"params": [weight for weight in self.learner.parameters() if id(weight) not in special]},
         ]
         self.optimizer = torch.optim.AdamW(groups, LEARNING_RATE, (0.9, 0.99), weight_decay=0, fused=True)
-
-    @torch.no_grad()
-    def _start_from_base_rates(self) -> None:
-        log, model = self.log, self.learner
-        known = (log.page_split == Split.TRAIN) & (log.data.page_ending != Ending.CENSORED)
-        depth = log.session_depth[known].clip(max=log.space.horizon - 1)
-        left = log.data.page_ending[known] == Ending.LEFT
-        overall = (left.sum() + 1) / (len(left) + 2)
-        leavers, pages = (np.bincount(depth, weights, log.space.horizon) for weights in (left, None))
-        model.leaving_by_depth[:, 0] = log.tensor((leavers + overall) / (pages + 1)).logit()
-        kinds = log.tensor(
-            np.bincount(log.data.row_feedback[log.training_rows()], minlength=model.kinds) + 1.0
-        )
-        rewarded = model.encoder.rewarded
-        shares = kinds / torch.where(rewarded, kinds[rewarded].sum(), kinds[~rewarded].sum())
-        model.classes.bias.copy_(shares.log().repeat(2))
 
     def _exposure_loss(self, batch: Batch) -> Tensor:
         """Imitate the logging policy: a softmax of each shown item against a sample of eligible ones."""
@@ -126,7 +104,7 @@ class Fit:
         others, view = model.items(log.tensor(sample)[None]), take(batch.view, log.tensor(pages))
         eligible = model.items.eligible(others.id[0], log.tensor(log.data.page_time[batch.pages[pages]]))
         rest = model.quick_logits(view, others, 1).masked_fill(~eligible, -1e4).logsumexp(1)
-        rows = torch.isin(batch.who, log.tensor(pages)).nonzero()[:, 0]
+        rows = (torch.isin(batch.who, log.tensor(pages)) & ~batch.ad).nonzero()[:, 0]
         who, items = torch.searchsorted(log.tensor(pages), batch.who[rows]), take(batch.items, rows)
         own = (lookup(view.queries[:, 1], who) * items.vector).sum(1) + items.bias[:, 1]
         own = own + view.group_logits[who, 1, items.group]
@@ -134,15 +112,18 @@ class Fit:
 
     def _loss(self, batch: Batch, done: float) -> Tensor:
         model, log = self.learner, self.log
-        logits, quick = model.logits(batch.view, batch.who, batch.items, batch.slot)
+        logits, quick, hidden = model.logits(batch.view, batch.who, batch.items, batch.seats)
         rewarded = model.encoder.rewarded[batch.feedback]
         # Weighting by reward makes the quick logit, which retrieval uses, rank by reward and not by clicks.
         unit = model.rewards[model.encoder.rewarded].min()
-        weights = torch.where(rewarded, model.rewards[batch.feedback] / unit, 1).clamp(max=10)
+        weights = torch.where(rewarded & ~batch.ad, log.tensor(log.data.reward(batch.rows)) / unit, 1).clamp(
+            0, 10
+        )
+        others = [leave_losses(model, log, batch), *head_losses(model, log, batch, hidden).values()]
         return (
             self.feedback_loss(model, batch, logits, done)
             + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights)
-            + _leave_losses(model, log, batch).sum() / len(logits)
+            + torch.cat(others).sum() / len(logits)
             + RESTLESSNESS_PENALTY * model.restlessness(batch.after).square().sum() / len(logits)
             + EXPOSURE_WEIGHT * self._exposure_loss(batch)
         )

@@ -15,6 +15,7 @@ from slatewise.data_contracts.trajectories import Origin, Split, Trajectories
 Index = NDArray[np.int64]
 MAX_HORIZON = 200
 MAX_HISTORY = 2048  # rows
+DAY_MS = 86_400_000
 
 
 def spans(starts: Index, ends: Index) -> tuple[Index, Index]:
@@ -49,6 +50,8 @@ class Log:
         self.shown = np.diff(self.target_offsets) > 0
         lengths = self.session_depth[np.append(self.session_depth[1:] == 0, True)] + 1
         between, within = gaps[~first], gaps[self.session_depth > 0]
+        self.ad_rows = np.flatnonzero(data.row_is_ad)
+        values = data.row_value[np.nan_to_num(data.row_value) != 0].astype(float)
         self.space = Space(
             log=data.spec,
             item_ids=data.item_ids,
@@ -56,6 +59,9 @@ class Log:
             gap_range_ms=(int(between.min()), int(between.max())) if len(between) else (0, 0),
             pace_ms=int(np.median(within)) if len(within) else 0,
             end_ms=int(data.page_time.max()),
+            ads=len(self.ad_rows) > 0,
+            revenue=bool((data.row_revenue[self.ad_rows] > 0).any()),
+            value_scale=float(np.sqrt(np.mean(values**2))) if len(values) else 0.0,
         )
 
     def tensor(self, values: NDArray[np.generic]) -> Tensor:
@@ -73,6 +79,21 @@ class Log:
     def session_starts(self, split: Split) -> Index:
         return np.flatnonzero((self.page_split == split) & (self.session_depth == 0))
 
+    def following(self, pages: Index) -> tuple[Index, NDArray[np.bool_]]:
+        """Each user's next page, and whether there is one."""
+        after = np.minimum(pages + 1, len(self.shown) - 1)
+        return after, (after > pages) & (self.page_user[after] == self.page_user[pages])
+
+    def absences(self, pages: Index) -> tuple[Tensor, Tensor]:
+        """The days until each user's next page or else the log's end, and whether they came back."""
+        (after, returned), times = self.following(pages), self.data.page_time
+        days = (np.where(returned, times[after], self.space.end_ms) - times[pages]) / DAY_MS
+        return self.tensor(days), self.tensor(returned)
+
+    def bids(self, rows: Index) -> Tensor:
+        """Where none was logged, all ads bid alike."""
+        return self.tensor(np.nan_to_num(self.data.row_bid[rows], nan=1))
+
     def context(self, pages: Index) -> Context:
         columns = (self.data.page_scenario, self.data.page_text, self.data.page_numbers, self.data.page_time)
         return Context(*(self.tensor(column[pages]) for column in columns))
@@ -86,6 +107,7 @@ class Log:
             scenario=tensor(data.page_scenario[pages]),
             page=tensor(numbering),
             time=tensor(data.page_time[pages]),
+            ad=tensor(data.row_is_ad[rows] * (numbering >= 0)).long(),
         )
 
     def _history_rows(self, starts: Index, width: int) -> Index:

@@ -6,9 +6,19 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
+from slatewise.components.model.heads import MoveHead, ReturnHead, ValueHead
 from slatewise.components.model.runtime import add_constants, lookup
 from slatewise.components.model.space import MAX_SLOTS, Space
-from slatewise.components.model.state import FILTERS, LAGS, TRACE_RATES, WINDOW, Encoder, Rows, State
+from slatewise.components.model.state import (
+    AD_SIGNALS,
+    FILTERS,
+    LAGS,
+    TRACE_RATES,
+    WINDOW,
+    Encoder,
+    Rows,
+    State,
+)
 
 HIDDEN = 64
 GROUP = 24
@@ -22,6 +32,7 @@ BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
 BURST_SCALE = 3  # rare features get few steps, so each step goes further
 EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
 TOTALS = COUNTS + 2 + len(EXCESS_LEVELS) + BURSTS
+FATIGUE = AD_SIGNALS * len(TRACE_RATES) + 1
 
 
 class Context(NamedTuple):
@@ -43,6 +54,7 @@ class Summary(NamedTuple):
     counts: Tensor  # [B, groups, COUNTS]
     totals: Tensor  # [B, TOTALS] counts over all categories, the session's depth, excess and bursts
     mood: Tensor  # [B, rates] how satisfying the recent clicks were
+    recent: Tensor  # [B, `recent_width`] clicks by category, on the last page and lately; habits; ad fatigue
 
 
 class View(NamedTuple):
@@ -55,20 +67,48 @@ class View(NamedTuple):
     window: Tensor  # [B, WINDOW]
 
 
+class Seats(NamedTuple):
+    """Where items are shown. Each field broadcasts against the items."""
+
+    slot: Tensor
+    ad: Tensor | None = None  # 1 for an ad
+    near: Tensor | None = None  # [..., 2] neighbours of the same category
+
+
+class Logits(NamedTuple):
+    classes: Tensor  # [..., 2, kinds] of feedback, real half first
+    quick: Tensor  # the click logit that they refine
+    hidden: Tensor
+
+
+class Response(NamedTuple):
+    """By kind of feedback, in the last dimension."""
+
+    probs: Tensor
+    worth: Tensor  # the feedback's reward, with that of `value` where the objective counts it
+    hidden: Tensor
+
+    @property
+    def reward(self) -> Tensor:
+        return (self.probs * self.worth).sum(-1)
+
+
 class ResponseModel(nn.Module):
     rewards: Tensor
     recency: Tensor
     boxes: Tensor
     squash: Tensor
     excess_levels: Tensor
-    slot_effect: Tensor
+    slot_effect: Tensor  # the clicks of each slot, over those of the first
+    near_effect: Tensor  # and with a neighbour of the same category beside, and above or below, over none
+    payout: Tensor  # an ad's revenue over its bid, when skipped and when clicked
 
     def __init__(self, space: Space) -> None:
         super().__init__()
         self.space = space
         self.items = ItemEncoder(space)
         self.encoder = Encoder(space)
-        self.kinds = len(space.log.rewards)
+        self.kinds, self._felt = len(space.log.rewards), 1 + AD_SIGNALS * space.ads
         tastes = len(TRACE_RATES) * 2 * WIDTH
         self.group_in = nn.Linear(COUNTS, GROUP)
         self.group_totals = nn.Linear(COUNTS + 2, GROUP, bias=False)
@@ -87,12 +127,19 @@ class ResponseModel(nn.Module):
         self.queries = nn.Linear(HIDDEN, 2 * (WIDTH + GROUP + 1))
         self.pair_user = nn.Linear(HIDDEN, PAIR)
         self.pair = nn.Linear(2 * WIDTH + GROUP + 5, PAIR, bias=False)
-        self.slots = nn.Parameter(torch.zeros(MAX_SLOTS, PAIR))
+        self.slots = nn.Parameter(torch.zeros(2 * MAX_SLOTS, PAIR))  # of items, then of ads
+        self.crowding = nn.Parameter(torch.zeros(2, 1))
         self.classes = nn.Linear(PAIR, 2 * self.kinds)
         self.leaving = nn.Sequential(
             nn.Linear(2 * GROUP + TOTALS - BURSTS, PAIR), nn.ReLU(), nn.Linear(PAIR, 1)
         )
         self.leaving_by_depth = nn.Parameter(torch.zeros(space.horizon, 1))
+        self.recent_width = 2 * space.groups + self.encoder.habits + FATIGUE * space.ads
+        self.fatigue_in = nn.Parameter(torch.zeros(FATIGUE, HIDDEN))
+        self.fatigue_effect = nn.Parameter(torch.tensor([0.0, 0.5, 0.0, 0.1, 0.0, 0.0, 0.0]).unsqueeze(1))
+        self.returning = ReturnHead(self.recent_width)
+        self.moves = MoveHead(space, self.recent_width) if space.several_scenarios else None
+        self.values = ValueHead(space, PAIR) if space.value_scale else None
         lag, age = torch.arange(COUNTS).unsqueeze(1), torch.arange(max(BURST_AGES))
         add_constants(
             self,
@@ -102,7 +149,9 @@ class ResponseModel(nn.Module):
             squash=(torch.arange(COUNTS) % FILTERS >= LAGS) * 0.2,
             rewards=torch.tensor(list(space.log.rewards.values())),
         )
-        self.register_buffer("slot_effect", torch.ones(space.log.page_size))
+        self.register_buffer("slot_effect", torch.ones(space.slots))
+        self.register_buffer("near_effect", torch.ones(2))
+        self.register_buffer("payout", torch.zeros(2))
 
     def step(self, state: State, index: Tensor, rows: Rows) -> State:
         return self.encoder.advance(state, self.items(index), rows)
@@ -132,19 +181,24 @@ class ResponseModel(nn.Module):
         excess = (raw[:, :, LAGS : LAGS + 1] - self.excess_levels).relu().sum(1)
         totals = torch.cat([totals, excess, self._bursts(raw)], 1)
 
-        vectors, habits, mood = state.traces.split([2 * WIDTH, self.encoder.habits, 1], 2)
+        vectors, habits, felt = state.traces.split([2 * WIDTH, self.encoder.habits, self._felt], 2)
         seen = habits[:, :, : -self.kinds].reshape(-1, len(TRACE_RATES), self.space.surfaces, 2).sum(2)
         tastes = vectors.reshape(-1, 2 * len(TRACE_RATES), WIDTH) / (1 + seen).flatten(1).unsqueeze(2)
         pooled = torch.cat([groups.max(1)[0], groups.mean(1)], 1)
-        parts = [pooled, totals, tastes.flatten(1), habits[:, -1].log1p()]
-        user = self.user_in(torch.cat(parts, 1)).relu()
-        return Summary(user, (tastes * self.taste_mix).sum(1), groups, pooled, counts, totals, mood[..., 0])
+        recent = [counts[:, :, 0], counts[:, :, LAGS + 1], habits[:, -1].log1p()]
+        user = self.user_in(torch.cat([pooled, totals, tastes.flatten(1), recent[-1]], 1))
+        if self.space.ads:  # the last term lets an ad annoy more after other ads
+            ads = felt[:, :, 1:].flatten(1)
+            recent.append(torch.cat([ads / (1 + ads.abs() / 4), ads[:, :1] * (ads[:, 2:3] - ads[:, :1])], 1))
+            user = user + recent[-1] @ self.fatigue_in
+        taste = (tastes * self.taste_mix).sum(1)
+        return Summary(user.relu(), taste, groups, pooled, counts, totals, felt[..., 0], torch.cat(recent, 1))
 
     def view(self, state: State, summary: Summary, context: Context) -> View:
         # Clamping keeps a request's gap, and so its "new session" flag, within what the log showed.
         gap = (context.time - state.time).float().clamp(*self.space.gap_range_ms)
         known = (state.depth > 0).float()
-        surface = context.scenario * (context.scenario < self.space.surfaces)
+        surface = self.encoder.surface(context.scenario)
         here = state.traces[:, -1, 2 * WIDTH :]
         here = here.gather(1, torch.stack([2 * surface, 2 * surface + 1], 1))
         pause = [((gap + 1) / (self.space.pace_ms + 1)).log() / 4, (gap > self.encoder.session_gap).float()]
@@ -158,7 +212,8 @@ class ResponseModel(nn.Module):
         group_logits = (
             group_logits + (summary.totals[:, -BURSTS:] @ self.burst_effect).unsqueeze(1) * BURST_SCALE
         )
-        return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, state.window)
+        window = state.window if self.space.skips else state.window.relu()
+        return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, window)
 
     def look(self, state: State, context: Context) -> View:
         return self.view(state, self.summarise(state), context)
@@ -169,11 +224,8 @@ class ResponseModel(nn.Module):
         by_group = view.group_logits[:, head].gather(1, items.group.expand_as(products))
         return products + by_group + items.bias[..., head]
 
-    def logits(self, view: View, who: Tensor, items: Items, slot: Tensor) -> tuple[Tensor, Tensor]:
-        """Feedback logits [..., 2, kinds], real half first, and the quick click logit that they refine.
-
-        `who` picks each item's user from the view; it and `slot` broadcast against the items.
-        """
+    def logits(self, view: View, who: Tensor, items: Items, seats: Seats) -> Logits:
+        """`who` picks each item's user from the view, and broadcasts against the items."""
         cell = who * self.space.groups + items.group
         match = lookup(view.queries[:, 0], who) * items.vector
         quick = match.sum(-1, keepdim=True) + lookup(view.group_logits[:, 0].reshape(-1, 1), cell)
@@ -183,14 +235,33 @@ class ResponseModel(nn.Module):
         repeats = [((window == sign * wanted).float() @ self.recency).clamp(max=3) for sign in (1, -1)]
         pair = torch.cat([items.vector, match, lookup(view.groups.flatten(0, 1), cell), quick, *repeats], -1)
         hidden = self.pair(pair) + lookup(self.pair_user(view.user), who)
-        hidden = (hidden + lookup(self.slots, slot.clamp(max=MAX_SLOTS - 1))).relu()
-        logits = self.classes(hidden) + quick * self.encoder.rewarded.repeat(2)
-        return torch.stack(logits.split(self.kinds, -1), -2), quick[..., 0]
+        slot = seats.slot.clamp(max=MAX_SLOTS - 1)
+        hidden = (
+            hidden + lookup(self.slots, slot if seats.ad is None else slot + MAX_SLOTS * seats.ad)
+        ).relu()
+        click = quick if seats.near is None else quick + seats.near @ self.crowding
+        logits = self.classes(hidden) + click * self.encoder.rewarded.repeat(2)
+        return Logits(torch.stack(logits.split(self.kinds, -1), -2), quick[..., 0], hidden)
 
-    def feedback_probs(self, view: View, items: Items, slot: Tensor) -> Tensor:
-        """[B, K, kinds], given that the items are real: looking unfamiliar costs an item no clicks."""
-        who = torch.arange(view.user.shape[0], device=slot.device).unsqueeze(1)
-        return self.logits(view, who, items, slot)[0][:, :, 0].softmax(-1)
+    def respond(self, view: View, items: Items, seats: Seats, who: Tensor | None = None) -> Response:
+        """To items [B, ...], given that they are real: looking unfamiliar costs an item no clicks."""
+        if who is None:
+            who = torch.arange(view.user.shape[0], device=view.user.device)
+            who = who.view(-1, *[1] * (items.id.dim() - 1))
+        logits, worth = self.logits(view, who, items, seats), self.rewards
+        if self.values is not None and self.space.log.objective.value:
+            worth = worth + self.space.log.objective.value * self.values(logits.hidden, items.id)
+        return Response(logits.classes[..., 0, :].softmax(-1), worth, logits.hidden)
+
+    def click(self, response: Response) -> Tensor:
+        """The chance of rewarded feedback."""
+        return response.probs @ self.encoder.rewarded.float()
+
+    def revenue(self, click: Tensor, bid: Tensor) -> Tensor:
+        """What an ad is expected to earn, weighted as the objective says."""
+        return (
+            self.space.log.objective.revenue * bid * (self.payout[0] * (1 - click) + self.payout[1] * click)
+        )
 
     def restlessness(self, summary: Summary) -> Tensor:
         """How far the state moves the logit of leaving; bounded, since rollouts go beyond the log."""
@@ -198,6 +269,8 @@ class ResponseModel(nn.Module):
         counted = torch.cat([summary.pooled, summary.totals[:, :-BURSTS]], 1)
         shift: Tensor = self.leaving(counted) - summary.mood @ self.mood_effect
         shift = shift + counted[:, -len(EXCESS_LEVELS) :] @ self.excess_effect
+        if self.space.ads:
+            shift = shift + summary.recent[:, -FATIGUE:] @ self.fatigue_effect
         return MAX_RESTLESSNESS * (shift[:, 0] / MAX_RESTLESSNESS).tanh()
 
     def leave_logits(self, summary: Summary, depth: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ def combine(function: Callable[..., Tensor], *records: Record) -> Record:
     values = (
         combine(function, *fields) if isinstance(fields[0], tuple) else function(*fields)
         for fields in zip(*records, strict=True)
+        if fields[0] is not None  # only the last fields of a record may be missing
     )
     return cast(Record, cast(Any, type(records[0]))(*values))
 
@@ -46,6 +47,13 @@ def take(record: Record, index: Tensor | slice | tuple[slice, ...]) -> Record:
 def lookup(table: Tensor, index: Tensor) -> Tensor:
     """`table[index]` for a matrix, with a much faster backward pass."""
     return torch.nn.functional.embedding(index, table)
+
+
+def pick(field: Tensor, places: Tensor) -> Tensor:
+    """Gather [B, K] places from a field [B or 1, N, ...] without copying it B times."""
+    owner = torch.arange(places.shape[0], device=places.device).unsqueeze(1) % field.shape[0]
+    flat, index = field.flatten(0, 1), places + owner * field.shape[1]
+    return lookup(flat, index) if flat.dim() == 2 else flat[index]
 
 
 def one_hot(index: Tensor, size: int) -> Tensor:

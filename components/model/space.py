@@ -20,6 +20,10 @@ class Space(Schema):
     gap_range_ms: tuple[int, int]  # the shortest and longest time between a user's pages
     pace_ms: int  # the usual time between pages of one session
     end_ms: int
+    ads: bool = False  # the log has some
+    revenue: bool = False  # and they earned something
+    value_scale: float = 0.0  # the usual size of `value`; 0 where the log has none
+    skips: bool = True  # False keeps skipped items out of the state
 
     @property
     def groups(self) -> int:
@@ -30,3 +34,12 @@ class Space(Schema):
     def surfaces(self) -> int:
         """Scenarios with counts of their own; rarer ones share index 0."""
         return min(len(self.log.scenarios), MAX_SCENARIOS)
+
+    @property
+    def several_scenarios(self) -> bool:
+        return len(self.log.scenarios) > 2
+
+    @property
+    def slots(self) -> int:
+        """On a page with its ad."""
+        return self.log.page_size + self.ads

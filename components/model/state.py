@@ -17,6 +17,7 @@ LAGS = 10  # pages counted one by one
 COUNT_RATES = (0.7, 0.9, 0.97, 0.995)
 TRACE_RATES = (0.0, 0.7, 0.98)
 FILTERS = LAGS + len(COUNT_RATES)
+AD_SIGNALS = 2  # ads shown, and how much they annoyed
 WINDOW = 128  # rows remembered one by one
 
 
@@ -28,11 +29,12 @@ class Rows(NamedTuple):
     scenario: Tensor
     page: Tensor
     time: Tensor
+    ad: Tensor  # 1 or 0
 
 
 class State(NamedTuple):
     counts: Tensor  # [B, 2 * groups, FILTERS] rewarded and other rows, by category
-    traces: Tensor  # [B, rates, D] item vectors, scenarios, feedback kinds and mood
+    traces: Tensor  # [B, rates, D] item vectors, scenarios, feedback kinds, mood and ads
     window: Tensor  # [B, WINDOW] item indices, oldest first: positive if rewarded, else negative; 0 if none
     depth: Tensor  # [B] pages since the last pause longer than the session gap
     time: Tensor  # [B] of the last page
@@ -52,6 +54,8 @@ class Encoder(nn.Module):
         self.session_gap = space.log.session_gap_ms
         self.habits = 2 * self.surfaces + self.kinds
         self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # how much a skip says, by slot
+        self.annoyance = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # of an ad, by slot
+        self.ads, self.skips = space.ads, space.skips
         place = torch.arange(FILTERS)
         lagged = place < LAGS
         add_constants(
@@ -68,26 +72,32 @@ class Encoder(nn.Module):
         zeros = self.count_rates.new_zeros
         return State(
             zeros(size, 2 * self.groups, FILTERS),
-            zeros(size, len(TRACE_RATES), 2 * WIDTH + self.habits + 1),
+            zeros(size, len(TRACE_RATES), 2 * WIDTH + self.habits + 1 + AD_SIGNALS * self.ads),
             zeros(size, WINDOW),
             zeros(size),
             zeros(size).long(),
         )
 
+    def surface(self, scenario: Tensor) -> Tensor:
+        return scenario * (scenario < self.surfaces)
+
     def _signals(self, items: Items, rows: Rows) -> tuple[Tensor, Tensor]:
-        """What each row adds to the counts and to the traces."""
+        """What each row adds to the counts and to the traces. An ad says nothing of taste."""
         missed = (~self.rewarded[rows.feedback]).long()
         miss = missed.float().unsqueeze(-1)
-        surface = rows.scenario * (rows.scenario < self.surfaces)
-        noticed = lookup(self.noticed.exp(), rows.slot.clamp(0, MAX_SLOTS - 1))
+        ad, slot = rows.ad.float().unsqueeze(-1), rows.slot.clamp(0, MAX_SLOTS - 1)
+        heeded = 1 - ad if self.skips else (1 - ad) * (1 - miss)
+        hit = heeded * (1 - miss)
         traces = [
-            items.vector * (1 - miss),
-            items.vector * (miss * noticed),
-            one_hot(2 * surface + missed, 2 * self.surfaces),
-            one_hot(rows.feedback, self.kinds),
-            items.bias[..., 2:] * (1 - miss),
+            items.vector * hit,
+            items.vector * (heeded * miss * lookup(self.noticed.exp(), slot)),
+            one_hot(2 * self.surface(rows.scenario) + missed, 2 * self.surfaces) * heeded,
+            one_hot(rows.feedback, self.kinds) * heeded,
+            items.bias[..., 2:] * hit,
         ]
-        return one_hot(2 * items.group + missed, 2 * self.groups), torch.cat(traces, -1)
+        if self.ads:
+            traces += [ad, ad * (lookup(self.annoyance, slot) - items.bias[..., 2:])]
+        return one_hot(2 * items.group + missed, 2 * self.groups) * heeded, torch.cat(traces, -1)
 
     def signed(self, index: Tensor, feedback: Tensor) -> Tensor:
         return torch.where(self.rewarded[feedback], index, -index).float()

@@ -46,6 +46,16 @@ def _item_records(log: Log) -> NDArray[np.float64]:
     return standardised
 
 
+def _payout(log: Log, model: ResponseModel) -> Tensor:
+    rows = np.intersect1d(log.ad_rows, log.training_rows()) if log.space.ads else log.ad_rows
+    clicked = model.encoder.rewarded[log.tensor(log.data.row_feedback[rows])].long()
+    revenue, bids = (
+        model.payout.index_add(0, clicked, amounts)
+        for amounts in (log.tensor(np.nan_to_num(log.data.row_revenue[rows])), log.bids(rows))
+    )
+    return revenue / bids.clamp(min=1e-9)
+
+
 def build_model(log: Log) -> ResponseModel:
     model, data = ResponseModel(log.space).to(log.device), log.data
     items = model.items
@@ -54,6 +64,11 @@ def build_model(log: Log) -> ResponseModel:
     items.numbers.copy_(log.tensor(data.item_numbers))
     items.available.copy_(log.tensor(np.stack([data.item_from, data.item_until], 1)))
     items.record.copy_(log.tensor(_item_records(log)))
+    items.is_ad[log.tensor(data.row_item[log.ad_rows])] = True
+    items.is_ad &= (
+        items.available[:, 0] > items.available[:, 1]
+    )  # an item that is also sponsored stays an item
+    model.payout.copy_(_payout(log, model))
     items.features.measure(items.numbers)
     model.context.measure(log.tensor(data.page_numbers[:: 1 + len(data.page_time) // 100_000]))
     return model
@@ -64,12 +79,16 @@ def save_model(model: ResponseModel, folder: Path) -> None:
     save_weights(model, folder / MODEL_FILE)
 
 
+def freeze(model: ResponseModel) -> ResponseModel:
+    model.eval().requires_grad_(False).items.freeze()
+    return model
+
+
 def load_model(folder: Path, device: torch.device) -> ResponseModel:
     """A trained model, frozen."""
     model = ResponseModel(Space.model_validate_json((folder / SPACE_FILE).read_bytes()))
     model.load_state_dict(load_file(folder / MODEL_FILE))
-    model.to(device).eval().requires_grad_(False).items.freeze()
-    return model
+    return freeze(model.to(device))
 
 
 @torch.no_grad()

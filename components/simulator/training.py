@@ -10,6 +10,7 @@ from slatewise.components.model.fit import Fit, predict
 from slatewise.components.model.log import Log
 from slatewise.components.model.runtime import prepare
 from slatewise.components.model.store import save_model
+from slatewise.components.simulator.accuracy import head_reports
 from slatewise.components.simulator.usersim import Adversary
 from slatewise.data_contracts.config.learning import Device, SimulatorSettings
 from slatewise.data_contracts.results import SIMULATOR_FILE, Progress, Role, SimulatorReport
@@ -51,9 +52,10 @@ def train_simulator(
         fit = Fit(log, parent, Adversary(log.device))
         fit.run(times < cut, settings.steps, progress)
         report = _report(fit, Batches(log, log.shown & (times >= cut)))
-        (out / SIMULATOR_FILE).write_text(report.model_dump_json(), encoding="utf-8")
         if fit.step:
             fit.catch_up(int(CATCH_UP * fit.step) + 1, newest=times >= cut)
         else:  # nearly all rows share one instant, so none came before the newest
             fit.run(everything, settings.steps, progress)
+        report = report.model_copy(update={"heads": head_reports(fit.model, log)})
+        (out / SIMULATOR_FILE).write_text(report.model_dump_json(), encoding="utf-8")
     save_model(fit.model, out)

@@ -62,7 +62,7 @@ class Adversary:
         generated = self.generate(view.user[who], logged.vector)
         # The cut lets one pass through the discriminator serve both players, with separate gradients.
         offered = generated.detach().requires_grad_()
-        fake, _ = model.logits(view, who, logged._replace(vector=offered), batch.slot[twins])
+        fake = model.logits(view, who, logged._replace(vector=offered), take(batch.seats, twins)).classes
         adversarial = float(done > PRETRAINING)
 
         unsupervised, supervised = generator_losses(fake, offered, logged.vector)

@@ -1,12 +1,14 @@
 """Settings for the simulator, the agents and the gate."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
 from slatewise.data_contracts.base import Schema
 
 Device = Literal["auto", "cpu", "cuda"]
+PluginName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+PluginSource = Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+$")]  # package.module:Class
 
 
 class SimulatorSettings(Schema):
@@ -39,6 +41,7 @@ class LearningConfig(Schema):
     """The top-level keys read by the simulator, the agents and the gate."""
 
     agents: list[str] | None = None
+    plugins: dict[PluginName, PluginSource] = Field(default={}, description="Your own agents, by name.")
     training: dict[str, dict[str, JsonValue]] = Field(default={}, description="Settings by agent name.")
     simulator: SimulatorSettings = SimulatorSettings()
     gate: GateSettings = GateSettings()
