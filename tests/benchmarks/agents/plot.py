@@ -19,7 +19,11 @@ def plot_sweep(run, path):
         }
         if points:
             axes.scatter(*zip(*points.values(), strict=True), **style)
-        for label, point in points.items():
+        places = {}  # points that coincide share a label
+        for label, (pages, revenue) in points.items():
+            places.setdefault((round(pages, 1), round(revenue, 1)), []).append(label)
+        for point, names in places.items():
+            label = "; ".join(names)
             axes.annotate(label, point, (5, 4), textcoords="offset points", fontsize=8, color=style["color"])
 
     for agent, color, marker in [("ram", "tab:blue", "o"), ("dear", "tab:red", "^")]:
