@@ -76,7 +76,7 @@ class AdAdvantages(nn.Module):
 
 
 class Advertiser(Agent):
-    """An agent with a dueling DQN for ads, Q = V(state, page) + A(state, page, ad)[slot], and a rule to act on it."""
+    """A dueling DQN for ads, Q = V(state, page) + A(state, page, ad)[slot], and a rule to act on it."""
 
     places_ads = True
 
@@ -111,7 +111,7 @@ class Advertiser(Agent):
         return self.decide(future + barriers(choice, self.slot), choice, picks)
 
     def ad_errors(self, lesson: Lesson, target: Agent, experience: Tensor, paid: Tensor | None) -> Tensor:
-        """[B, T] for Q = `paid` [.., options], which is known, + V + A, with a further reward `experience`."""
+        """[B, T] for Q = `paid` + V + A, where `paid` is a known reward by option and `experience` the rest."""
         slow, choice, option = cast(Advertiser, target), lesson.choice, lesson.flat(lesson.segment.option)
         with torch.no_grad():
             state = slow.ad_state(lesson.shown)

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from slatewise.components.agents.placement import Layout
+from slatewise.components.agents.placement import Layout, Page
 from slatewise.components.model.features import Items
 from slatewise.components.model.log import Log
 from slatewise.components.model.response import ResponseModel, View
@@ -128,8 +128,19 @@ class Agent(nn.Module):
         return segment.reward.sum(2) + segment.revenue + segment.leave * self.base.space.log.leave_reward
 
     def top(self, scores: Tensor, choice: Choice) -> Tensor:
-        """How single-item methods fill a page: the best first or, in a grid, where most users look."""
-        return self.layout.arrange((scores + choice.penalty).topk(self.size)[1])
+        """How single-item methods fill a page, from each candidate's worth in the first slot, in `unit`s.
+
+        A list gets the best first. A grid gets them where most users look, and apart from their like.
+        """
+        if not self.layout.by_attention:
+            return (scores + choice.penalty).topk(self.size)[1]
+        page, reward = (
+            Page(self.layout, choice.items.group, choice.penalty, neighbours=True),
+            choice.reward / self.unit,
+        )
+        for slot, attention in page:
+            page.place(slot, attention * reward, attention * (scores - reward))
+        return page.finish()
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

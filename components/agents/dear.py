@@ -30,7 +30,7 @@ class Dear(Advertiser):
         self.settings = settings
 
     def act(self, choice: Choice) -> Tensor:
-        return self.top(choice.reward, choice)
+        return self.top(choice.reward / self.unit, choice)
 
     def decide(self, future: Tensor, choice: Choice, picks: Tensor) -> Tensor:
         return (future + incomes(self, choice, picks)).argmax(1)

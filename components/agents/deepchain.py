@@ -1,4 +1,4 @@
-"""DeepChain: an actor per scenario, one memory, one critic, and a model-based target (Zhao et al., CIKM 2020).
+"""DeepChain: an actor per scenario, one memory, one critic and a model-based target (Zhao et al., CIKM 2020).
 
     y = p_skip * discount * Q_skip + p_click * (r_click + discount * Q_click) + p_leave * r_leave
 
@@ -33,7 +33,7 @@ MODEL_WEIGHT = 20.0  # a chance of leaving is a small number with a large effect
 
 
 def outcome_probs(click: Tensor, leave_logits: Tensor) -> Tensor:
-    """[..., 3] of skip, click and leave, from the logits [..., 2] of leaving after a skip and after a click."""
+    """[..., 3] of skip, click and leave, from the logits [..., 2] of leaving after each of the first two."""
     going_on = torch.stack([1 - click, click], -1) * (-leave_logits).sigmoid()
     return torch.cat([going_on, 1 - going_on.sum(-1, keepdim=True)], -1)
 
@@ -55,12 +55,12 @@ class Memory(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.gru, self.attention = nn.GRU(WIDTH, SIZE, batch_first=True), nn.Linear(SIZE, 1)
+        self.gru, self.layout.mean = nn.GRU(WIDTH, SIZE, batch_first=True), nn.Linear(SIZE, 1)
 
     def forward(self, base: ResponseModel, window: Tensor) -> Tensor:
         items = browsed(base, window)
         hidden: Tensor = self.gru(vectors(base, latest(items, items > 0, REMEMBERED)))[0]
-        return (hidden * self.attention(hidden).softmax(1)).sum(1)  # type: ignore[no-any-return]
+        return (hidden * self.layout.mean(hidden).softmax(1)).sum(1)  # type: ignore[no-any-return]
 
 
 class DeepChain(Team):
@@ -77,10 +77,10 @@ class DeepChain(Team):
         state = (self.memory(self.base, choice.view.window) + self.actor_user(choice)).relu()
         proto = self.actors[1](self.actors[0](state, choice.scenario).relu(), choice.scenario).tanh()
         likeness: Tensor = (normalize(self.actor_items(choice), dim=2) * proto.unsqueeze(1)).sum(2)
-        return self.attention * (choice.reward / self.unit + choice.click * likeness)
+        return self.layout.mean * (choice.reward / self.unit + choice.click * likeness)
 
     def act(self, choice: Choice) -> Tensor:
-        return self.top(self.scores(choice), choice)
+        return self.top(self.scores(choice) / self.layout.mean, choice)
 
     def _target(self, click: Tensor, branches: Tensor) -> Tensor:
         """`branches` [..., 2, 2]: after a skip and after a click, the next value and the logit of leaving."""
@@ -113,9 +113,9 @@ class DeepChain(Team):
                 .cumsum(4)
                 .transpose(3, 4)
             )
-            click = (self.attention * lesson.now(choice.click)).clamp(max=1)
+            click = (self.layout.mean * lesson.now(choice.click)).clamp(max=1)
             worth = self._target(click, outlook(chances)[:, :, None, None] + own)
-            worth = worth + self.attention * lesson.now(choice.reward) / self.unit
+            worth = worth + self.layout.mean * lesson.now(choice.reward) / self.unit
         errors = errors + (values[:, :-1] - lambda_returns(goals, self.discount * stay, known)).square()
         return lesson.result(
             errors + actor_losses(lesson.now(self.scores(choice)), worth, lesson.now(choice.penalty))

@@ -109,7 +109,7 @@ class Deers(Agent):
         return choice.reward * (self.size / self.unit) + future + cast(Tensor, self.level(choice.view.user))
 
     def act(self, choice: Choice) -> Tensor:
-        return self.top(self.q_values(choice), choice)
+        return self.top(self.q_values(choice) / self.size, choice)
 
     def loss(self, segment: Segment, target: Agent) -> tuple[Tensor, Tensor]:
         base, settings, shape = self.base, self.settings, segment.picks.shape
@@ -122,7 +122,9 @@ class Deers(Agent):
         rival = competitors(base.items.categories[index, 0], feedback, segment.filled.flatten(1))
         with torch.no_grad():
             values = cast(Deers, target).q_values(following)
-            best = values.gather(1, self.top(values, following)).mean(1).view(*shape[:2], 1)
+            best = (
+                values.gather(1, (values + following.penalty).topk(self.size)[1]).mean(1).view(*shape[:2], 1)
+            )
             rewards = segment.reward * self.size + (segment.leave * base.space.log.leave_reward).unsqueeze(2)
             goal = rewards / self.unit + settings.discount * segment.stay.unsqueeze(2) * best
             both = torch.cat([index.view(shape), index.gather(1, rival.clamp(min=0)).view(shape)], 2).flatten(

@@ -39,9 +39,9 @@ def returned(activeness: Tensor) -> Tensor:
     return (activeness + BOOST).clamp(max=1)
 
 
-def double_q(online: Tensor, target: Tensor, top: Callable[[Tensor], Tensor]) -> Tensor:
+def double_q(online: Tensor, target: Tensor, penalty: Tensor, size: int) -> Tensor:
     """The target network's values of what the online one picks."""
-    return target.gather(1, top(online))
+    return target.gather(1, (online + penalty).topk(size)[1])
 
 
 def perturb(weights: Tensor, draws: Tensor, alpha: float) -> Tensor:
@@ -67,15 +67,16 @@ class Drn(Agent):
         self.settings = settings
         self.value = nn.Sequential(UserReader(base), nn.ReLU(), nn.Linear(SIZE, 2))  # V, and a baseline
         self.user, self.items, self.effects = UserReader(base), ItemReader(base), Effects()
-        self.attention = sum(self.layout.shares) / self.size
 
     def advantages(self, choice: Choice) -> Tensor:
         """[B, K] in a slot of average attention."""
         on_show, on_click = self.effects(self.user(choice), self.items(choice)).unbind(2)
-        return cast(Tensor, self.attention * (choice.reward / self.unit + choice.click * on_click) + on_show)
+        return cast(
+            Tensor, self.layout.mean * (choice.reward / self.unit + choice.click * on_click) + on_show
+        )
 
     def act(self, choice: Choice) -> Tensor:
-        return self.top(self.advantages(choice), choice)
+        return self.top(self.advantages(choice) / self.layout.mean, choice)
 
     def activeness(self, segment: Segment) -> Tensor:
         """[B, T]: for those who leave, activeness on their return (0 with none), less its mean.
@@ -91,7 +92,7 @@ class Drn(Agent):
         choice, active = lesson.choice, self.settings.beta * self.activeness(segment)
         with torch.no_grad():
             online = self.advantages(choice)
-            best = double_q(online, slow.advantages(choice), lambda scores: self.top(scores, choice))
+            best = double_q(online, slow.advantages(choice), choice.penalty, self.size)
             following = lesson.steps(VALUE_SCALE * slow.value(choice)[:, 0] + best.sum(1))
             returns = lambda_returns(
                 one_step(lesson.reward + active, lesson.carry, following), lesson.carry, following

@@ -46,8 +46,9 @@ class Lesson:
     def __init__(self, agent: Agent, segment: Segment, discount: float) -> None:
         self.agent, self.segment, self.discount = agent, segment, discount
         self.choice = combine(lambda field: field.flatten(0, 1), segment.choice)
-        last = self.steps(agent.top(self.choice.reward, self.choice))[:, -1:]
-        self.picks = torch.cat([segment.picks, last], 1).flatten(0, 1)  # `myopic` supplies the last page
+        best = (segment.choice.reward + segment.choice.penalty)[:, -1].topk(agent.size)[1]
+        last = agent.layout.arrange(best).unsqueeze(1)  # stands in for the page that was never played
+        self.picks = torch.cat([segment.picks, last], 1).flatten(0, 1)
         self.shown = self.choice.narrow(self.picks)
         self.clicks = (agent.base.encoder.rewarded[segment.feedback] & segment.filled).float()
         self.reward = agent.objective(segment) / agent.unit

@@ -35,7 +35,7 @@ def ranking_scores(weights: Tensor, features: Tensor) -> Tensor:
 
 
 class Message(nn.Module):
-    """Sums up earlier pages of any scenario. The items shown stand for the actions, which logs do not hold."""
+    """Sums up earlier pages of any scenario. Their items stand for the actions, which logs do not hold."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -90,7 +90,7 @@ class MaRdpg(Team):
         return message * float(self.cooperate)
 
     def weights(self, choice: Choice, features: Tensor, message: Tensor) -> Tensor:
-        """[B, F], which sum to 1. An actor observes the leading candidates, the mood and the session's clicks."""
+        """[B, F], which sum to 1. An actor observes the leading candidates, mood and recent clicks."""
         observation = [features[:, : self.size].mean(1), choice.mood, choice.totals[:, LAGS : LAGS + 1]]
         hidden = torch.cat([message, *observation], 1)
         for layer in self.actors[:-1]:  # type: ignore[union-attr]
@@ -98,9 +98,14 @@ class MaRdpg(Team):
         logits: Tensor = self.actors[-1](hidden, choice.scenario)
         return (logits + self.lead).softmax(1)
 
-    def act(self, choice: Choice) -> Tensor:
+    def scores(self, choice: Choice, message: Tensor) -> Tensor:
+        """[B, K] scaled to units of reward, which changes no ranking."""
         features = self.features(choice)
-        return self.top(ranking_scores(self.weights(choice, features, self.hear(choice)), features), choice)
+        weights = self.weights(choice, features, message)
+        return ranking_scores(weights / weights[:, :1], features)
+
+    def act(self, choice: Choice) -> Tensor:
+        return self.top(self.scores(choice, self.hear(choice)), choice)
 
     def losses(self, lesson: Lesson) -> tuple[Tensor, Tensor]:
         """[B, T] of the critic and of the active actor. Both train the message."""
@@ -110,10 +115,8 @@ class MaRdpg(Team):
         errors = lesson.critic_errors(self.values(user.relu()), terms, self.discount * self.stay(lesson))
         with torch.no_grad():
             on_show, on_click = self.effects(user, self.items(choice)).unbind(2)
-            worth = self.attention * (choice.reward / self.unit + choice.click * on_click) + on_show
-        features = self.features(choice)
-        weights = self.weights(choice, features, message)
-        scores = self.attention * ranking_scores(weights / weights[:, :1], features)  # in units of reward
+            worth = self.layout.mean * (choice.reward / self.unit + choice.click * on_click) + on_show
+        scores = self.layout.mean * self.scores(choice, message)
         return errors, lesson.now(actor_losses(scores, worth, choice.penalty))
 
     def loss(self, segment: Segment, target: Agent) -> tuple[Tensor, Tensor]:

@@ -21,7 +21,7 @@ class Myopic(Agent):
     farsighted = False
 
     def act(self, choice: Choice) -> Tensor:
-        return self.top(choice.reward, choice)
+        return self.top(choice.reward / self.unit, choice)
 
 
 def fit_ranker(log: Log, steps: int, parent: Path | None, progress: Progress | None) -> Fit:

@@ -55,7 +55,7 @@ class ItemReader(nn.Module):
 
 
 class Effects(nn.Module):
-    """[B, K, outputs]: what each item does to a user. By convention, 0 is for showing it and 1 for a click."""
+    """[B, K, outputs]: what each item does to a user. The first is for showing it, the second for a click."""
 
     def __init__(self, outputs: int = 2) -> None:
         super().__init__()

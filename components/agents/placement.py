@@ -20,7 +20,7 @@ class Layout(nn.Module):
         size, self.columns = base.space.log.page_size, base.space.log.page_columns
         self.shares: list[float] = base.slot_effect[:size].tolist()
         self.near: list[float] = base.near_effect.tolist()
-        self.by_attention = by_attention
+        self.by_attention, self.mean = by_attention, sum(self.shares) / size
         self.order = sorted(range(size), key=lambda slot: -self.shares[slot] * by_attention)
         add_constants(self, attention=torch.tensor(self.shares), turn=torch.tensor(self.order).argsort())
 

@@ -1,7 +1,7 @@
-"""RAM: a cascading DQN builds the page, and a second DQN with a bidding rule adds the ad (Zhao et al., KDD 2020).
+"""RAM: one DQN builds the page, and a second with a bidding rule adds the ad (Zhao et al., KDD 2020).
 
-Every prefix of the page has a value Q_j, and all learn the same target. The ad network's reward is 1 if the
-user goes on. Revenue is in neither reward: it enters through the bidding rule alone.
+The first is a cascade: every prefix of the page has a value Q_j, and all learn the same target. The second's
+reward is 1 if the user goes on. Revenue is in neither reward: it enters through the bidding rule alone.
 """
 
 from typing import Literal
@@ -73,7 +73,7 @@ class Ram(Advertiser):
     def act(self, choice: Choice) -> Tensor:
         state, items, reward = self.state(choice), self.items(choice), choice.reward / self.unit
         page, hidden = (
-            Page(self.layout, choice.items.group, choice.penalty, neighbours=False),
+            Page(self.layout, choice.items.group, choice.penalty, neighbours=self.layout.by_attention),
             state[None, :, :PREFIX] * 0,
         )
         for slot, attention in page:

@@ -20,7 +20,6 @@ class Team(Agent):
     def __init__(self, base: ResponseModel, settings: TeamSettings) -> None:
         super().__init__(base, settings)
         self.discount, self.cooperate = settings.discount, settings.cooperate
-        self.attention = sum(self.layout.shares) / self.size
 
     @classmethod
     def unfit(cls, space: Space) -> str | None:

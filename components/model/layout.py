@@ -18,7 +18,7 @@ def neighbours(group: Tensor, columns: int) -> Tensor:
 
 
 def ad_option(place: Tensor, slot: Tensor, size: int) -> Tensor:
-    """Option 0 is no ad. Then come the `size + 1` slots of the first ad on offer, of the second, and so on."""
+    """Option 0 is no ad. Then come the `size + 1` slots of each ad on offer in turn."""
     return 1 + place * (size + 1) + slot
 
 
