@@ -55,12 +55,12 @@ class Memory(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.gru, self.layout.mean = nn.GRU(WIDTH, SIZE, batch_first=True), nn.Linear(SIZE, 1)
+        self.gru, self.attention = nn.GRU(WIDTH, SIZE, batch_first=True), nn.Linear(SIZE, 1)
 
     def forward(self, base: ResponseModel, window: Tensor) -> Tensor:
         items = browsed(base, window)
         hidden: Tensor = self.gru(vectors(base, latest(items, items > 0, REMEMBERED)))[0]
-        return (hidden * self.layout.mean(hidden).softmax(1)).sum(1)  # type: ignore[no-any-return]
+        return (hidden * self.attention(hidden).softmax(1)).sum(1)  # type: ignore[no-any-return]
 
 
 class DeepChain(Team):
