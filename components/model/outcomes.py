@@ -37,6 +37,12 @@ def head_losses(model: ResponseModel, log: Log, batch: Batch, hidden: Tensor) ->
     losses = {
         "return": return_losses(model.returning(recent), *log.absences(batch.pages)) * (ending == Ending.LEFT)
     }
+    scenario, clicked = (
+        log.tensor(log.data.page_scenario[batch.pages])[batch.who],
+        model.encoder.rewarded[batch.feedback],
+    )
+    usual = model.encoder.usual_logits(batch.items, batch.seats.slot, scenario)[:, 0]
+    losses["usual"] = binary_loss(usual, clicked.float(), reduction="none") * ~batch.ad
     if model.moves is not None:
         here, there = logged_moves(model, log, batch.pages)
         losses["move"] = cross_entropy(model.moves(recent, here), there, reduction="none") * (
@@ -65,6 +71,7 @@ def start_from_base_rates(model: ResponseModel, log: Log) -> None:
     kinds = feedback.bincount(minlength=model.kinds) + 1.0
     shares = kinds / torch.where(rewarded, kinds[rewarded].sum(), kinds[~rewarded].sum())
     model.classes.bias.copy_(shares.log().repeat(2))
+    model.encoder.usual_level.copy_((kinds[rewarded].sum() / kinds.sum()).logit())
     if model.values is not None:
         model.values.level.index_add_(0, feedback, logged_values(log, rows)).div_(kinds * model.values.scale)
 

@@ -28,6 +28,7 @@ COUNTS = 2 * FILTERS
 BURST_WIDTHS = range(2, 7)  # pages
 BURST_AGES = (1, 3, 5)  # pages
 BURST_LEVELS = 8  # clicks
+EVEN_ODDS = 1.0  # clicks, real and usual, with which every category starts
 BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
 BURST_SCALE = 3  # rare features get few steps, so each step goes further
 EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
@@ -50,6 +51,7 @@ class Summary(NamedTuple):
     user: Tensor  # [B, HIDDEN]
     taste: Tensor  # [B, WIDTH]
     groups: Tensor  # [B, groups, GROUP]
+    liking: Tensor  # [B, groups] from clicks against those of anyone shown the same
     pooled: Tensor  # [B, 2 * GROUP] over the groups
     counts: Tensor  # [B, groups, COUNTS]
     totals: Tensor  # [B, TOTALS] counts over all categories, the session's depth, excess and bursts
@@ -108,9 +110,11 @@ class ResponseModel(nn.Module):
         self.space = space
         self.items = ItemEncoder(space)
         self.encoder = Encoder(space)
-        self.kinds, self._felt = len(space.log.rewards), 1 + AD_SIGNALS * space.ads
+        self.kinds = len(space.log.rewards)
         tastes = len(TRACE_RATES) * 2 * WIDTH
         self.group_in = nn.Linear(COUNTS, GROUP)
+        self.group_liking = nn.Linear(4, GROUP, bias=False)
+        self.liking_effect = nn.Parameter(torch.tensor([0.0, 0.7, 0.0, 0.0]).unsqueeze(1))
         self.group_totals = nn.Linear(COUNTS + 2, GROUP, bias=False)
         self.burst_effect = nn.Parameter(torch.zeros(BURSTS, 1))
         self.excess_effect = nn.Parameter(torch.zeros(len(EXCESS_LEVELS), 1))
@@ -175,13 +179,14 @@ class ResponseModel(nn.Module):
         counts = raw / (1 + self.squash * raw)  # single pages stay linear, so their sums are easy to learn
         depth = state.depth.clamp(max=self.space.horizon).unsqueeze(1)
         totals = torch.cat([raw.sum(1).log1p(), depth.log1p() / 2, depth / self.space.horizon], 1)
-        groups = self.group_out(
-            (self.group_in(counts) + self.group_totals(totals).unsqueeze(1)).relu()
-        ).relu()
+        vectors, habits, evidence, felt = state.traces.split(self.encoder.widths, 2)
+        clicks, usual = (evidence[:, 1:].transpose(1, 2) + EVEN_ODDS).log().chunk(2, 1)
+        liking = torch.cat([clicks - usual, usual], 2)
+        groups = self.group_in(counts) + self.group_liking(liking) + self.group_totals(totals).unsqueeze(1)
+        groups = self.group_out(groups.relu()).relu()
         excess = (raw[:, :, LAGS : LAGS + 1] - self.excess_levels).relu().sum(1)
         totals = torch.cat([totals, excess, self._bursts(raw)], 1)
 
-        vectors, habits, felt = state.traces.split([2 * WIDTH, self.encoder.habits, self._felt], 2)
         seen = habits[:, :, : -self.kinds].reshape(-1, len(TRACE_RATES), self.space.surfaces, 2).sum(2)
         tastes = vectors.reshape(-1, 2 * len(TRACE_RATES), WIDTH) / (1 + seen).flatten(1).unsqueeze(2)
         pooled = torch.cat([groups.max(1)[0], groups.mean(1)], 1)
@@ -192,7 +197,17 @@ class ResponseModel(nn.Module):
             recent.append(torch.cat([ads / (1 + ads.abs() / 4), ads[:, :1] * (ads[:, 2:3] - ads[:, :1])], 1))
             user = user + recent[-1] @ self.fatigue_in
         taste = (tastes * self.taste_mix).sum(1)
-        return Summary(user.relu(), taste, groups, pooled, counts, totals, felt[..., 0], torch.cat(recent, 1))
+        return Summary(
+            user.relu(),
+            taste,
+            groups,
+            (liking @ self.liking_effect)[..., 0],
+            pooled,
+            counts,
+            totals,
+            felt[..., 0],
+            torch.cat(recent, 1),
+        )
 
     def view(self, state: State, summary: Summary, context: Context) -> View:
         # Clamping keeps a request's gap, and so its "new session" flag, within what the log showed.
@@ -212,6 +227,7 @@ class ResponseModel(nn.Module):
         group_logits = (
             group_logits + (summary.totals[:, -BURSTS:] @ self.burst_effect).unsqueeze(1) * BURST_SCALE
         )
+        group_logits = group_logits + torch.stack([summary.liking, 0 * summary.liking], 1)
         window = state.window if self.space.skips else state.window.relu()
         return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, window)
 

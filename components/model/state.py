@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from slatewise.components.model.features import WIDTH, Items
+from slatewise.components.model.features import BIASES, WIDTH, Items
 from slatewise.components.model.runtime import add_constants, lookup, one_hot
 from slatewise.components.model.space import MAX_SLOTS, Space
 
@@ -55,7 +55,11 @@ class Encoder(nn.Module):
         self.habits = 2 * self.surfaces + self.kinds
         self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # how much a skip says, by slot
         self.annoyance = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # of an ad, by slot
+        self.usual_item = nn.Parameter(torch.zeros(WIDTH + BIASES, 1))
+        self.usual_place = nn.Parameter(torch.zeros(MAX_SLOTS + self.surfaces, 1))
+        self.usual_level = nn.Parameter(torch.zeros(1))
         self.ads, self.skips = space.ads, space.skips
+        self.widths = [2 * WIDTH, self.habits, 2 * self.groups, 1 + AD_SIGNALS * self.ads]  # of the traces
         place = torch.arange(FILTERS)
         lagged = place < LAGS
         add_constants(
@@ -72,7 +76,7 @@ class Encoder(nn.Module):
         zeros = self.count_rates.new_zeros
         return State(
             zeros(size, 2 * self.groups, FILTERS),
-            zeros(size, len(TRACE_RATES), 2 * WIDTH + self.habits + 1 + AD_SIGNALS * self.ads),
+            zeros(size, len(TRACE_RATES), sum(self.widths)),
             zeros(size, WINDOW),
             zeros(size),
             zeros(size).long(),
@@ -81,6 +85,14 @@ class Encoder(nn.Module):
     def surface(self, scenario: Tensor) -> Tensor:
         return scenario * (scenario < self.surfaces)
 
+    def usual_logits(self, items: Items, slot: Tensor, scenario: Tensor) -> Tensor:
+        """[..., 1] of anyone clicking these items in these places. A click says more where few would."""
+        place = lookup(self.usual_place, slot.clamp(max=MAX_SLOTS - 1))
+        place = place + lookup(self.usual_place, MAX_SLOTS + self.surface(scenario))
+        bias = items.bias.detach()
+        own = torch.cat([items.vector.detach(), bias], -1) @ self.usual_item + bias[..., :1]
+        return own + place + self.usual_level
+
     def _signals(self, items: Items, rows: Rows) -> tuple[Tensor, Tensor]:
         """What each row adds to the counts and to the traces. An ad says nothing of taste."""
         missed = (~self.rewarded[rows.feedback]).long()
@@ -88,11 +100,15 @@ class Encoder(nn.Module):
         ad, slot = rows.ad.float().unsqueeze(-1), rows.slot.clamp(0, MAX_SLOTS - 1)
         heeded = 1 - ad if self.skips else (1 - ad) * (1 - miss)
         hit = heeded * (1 - miss)
+        category = one_hot(items.group, self.groups)
+        usual = self.usual_logits(items, slot, rows.scenario).detach().sigmoid()
         traces = [
             items.vector * hit,
             items.vector * (heeded * miss * lookup(self.noticed.exp(), slot)),
             one_hot(2 * self.surface(rows.scenario) + missed, 2 * self.surfaces) * heeded,
             one_hot(rows.feedback, self.kinds) * heeded,
+            category * hit,
+            category * (heeded * usual),
             items.bias[..., 2:] * hit,
         ]
         if self.ads:
