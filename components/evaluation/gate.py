@@ -37,6 +37,7 @@ from slatewise.data_contracts.results import (
 from slatewise.data_contracts.trajectories import Split
 
 JUDGES: tuple[Role, ...] = ("judge", "select")  # never the simulator that agents trained against
+LONGER = 2.5  # than a logged session: good policies keep users, and departed ones are played on a while
 MIN_EFFECTIVE_ROWS = 30
 MIN_USERS = 20
 MIN_SERVED_SESSIONS = 100
@@ -52,8 +53,10 @@ class Gate:
         chance_endings = float(held_out.stay_variance.mean()) * len(log.training_rows())
         self.leaving_noise = chance_endings**0.5 / max(len(log.session_starts(Split.TRAIN)), 1)
         starts = np.random.default_rng(seed).permutation(log.session_starts(Split.GATE))
-        starts = np.resize(starts, int(np.clip(settings.pages / self.real.pages, 16, 4096)))
+        played = min(LONGER * self.real.pages, log.space.horizon)
+        starts = np.resize(starts, int(np.clip(settings.pages / played, 16, 4096)))
         self.starts = starts[np.argsort(log.data.page_time[starts], kind="stable")]
+        self.openings = [judge.world.start(self.starts) for judge in self.judges]
         self.held_out_users = len(np.unique(log.page_user[log.pages_of(Split.GATE)]))
         replayed = settings.pages if log.space.log.positives_only else settings.pages // 6
         self.replay = Replay(self.judges[0], self.names, replayed)
@@ -63,8 +66,8 @@ class Gate:
 
     def value(self, bundle: Bundle | None, explore: float = 0.0) -> Valuation:
         played = [
-            judge.play(bundle, self.names, self.starts, len(JUDGES) * self.seed + number, explore)
-            for number, judge in enumerate(self.judges)
+            judge.play(bundle, self.names, self.starts, opening, len(JUDGES) * self.seed + number, explore)
+            for number, (judge, opening) in enumerate(zip(self.judges, self.openings, strict=True))
         ]
         corrections = [
             correct(sessions, judge.held_out, self.shares, self.log.space.log.leave_reward)

@@ -13,7 +13,7 @@ from slatewise.components.model.log import Index
 from slatewise.components.model.response import Seats, View
 from slatewise.components.model.runtime import join, take
 from slatewise.components.serving.runtime import Bundle
-from slatewise.components.simulator.environment import NO, PARTS, Environment, thin
+from slatewise.components.simulator.environment import NO, PARTS, Environment, Sessions, thin
 from slatewise.data_contracts.trajectories import Ending, Split
 
 HELD_OUT_BATCHES = 12
@@ -84,7 +84,7 @@ class Judge:
         alike = (category[view.window.abs().long()] * clicked)[who] == category[index].unsqueeze(1)
         columns = [chance.clamp(min=-10), click.logit(1e-3), quick - usual[who], slot, depth[who].log1p()]
         columns += [with_ad[who]] * self.log.space.ads
-        recent = [(clicked @ model.recency)[who], (alike * clicked[who]) @ model.recency]
+        recent = [(clicked @ model.recency.T)[who], (alike * clicked[who]) @ model.recency.T]
         return torch.cat([torch.stack(columns, 1), *(counts.sqrt() for counts in recent)], 1)
 
     def _read_held_out(self) -> HeldOut:
@@ -126,11 +126,16 @@ class Judge:
         return join(parts)
 
     def play(
-        self, bundle: Bundle | None, names: Names, starts: Index, seed: int, explore: float = 0.0
+        self,
+        bundle: Bundle | None,
+        names: Names,
+        starts: Index,
+        sessions: Sessions,
+        seed: int,
+        explore: float = 0.0,
     ) -> Played:
-        """Sessions from these logged starts under the bundle or, without one, the imitated logging policy."""
+        """The sessions of these logged starts, under the bundle or else the imitated logging policy."""
         world, size = self.world, self.log.space.log.page_size
-        sessions = world.start(starts)
         driver = Driver(bundle, names, world.offered, starts, explore) if bundle else None
         returns, pages = torch.zeros(len(starts)), torch.zeros(len(starts))
         exposure, slots = torch.zeros(len(names.items)), []
@@ -163,7 +168,7 @@ class Judge:
             pages[number] += weight
             by_page.append(float(reward.sum() / weight.sum()))
             exposure.index_add_(0, page.flatten(), ((page > 0) * weight.unsqueeze(1)).flatten() / len(starts))
-            sessions, kept = thin(sessions, 0.2)
+            sessions, kept = thin(sessions, 0.5)
             if driver:
                 driver.tell(outcome.index, outcome.rows, kept)
         earned, lengths, shown, mix = (

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
 from slatewise.components.model.heads import MoveHead, ReturnHead, ValueHead
@@ -29,6 +30,7 @@ BURST_WIDTHS = range(2, 7)  # pages
 BURST_AGES = (1, 3, 5)  # pages
 BURST_LEVELS = 8  # clicks
 EVEN_ODDS = 1.0  # clicks, real and usual, with which every category starts
+NO_ITEM = 1e9  # an index that nothing has
 BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
 BURST_SCALE = 3  # rare features get few steps, so each step goes further
 EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
@@ -99,6 +101,7 @@ class ResponseModel(nn.Module):
     rewards: Tensor
     recency: Tensor
     boxes: Tensor
+    burst_floors: Tensor
     squash: Tensor
     excess_levels: Tensor
     slot_effect: Tensor  # the clicks of each slot, over those of the first
@@ -144,11 +147,14 @@ class ResponseModel(nn.Module):
         self.returning = ReturnHead(self.recent_width)
         self.moves = MoveHead(space, self.recent_width) if space.several_scenarios else None
         self.values = ValueHead(space, PAIR) if space.value_scale else None
-        lag, age = torch.arange(COUNTS).unsqueeze(1), torch.arange(max(BURST_AGES))
+        lag, age = torch.arange(LAGS), torch.arange(max(BURST_AGES)).unsqueeze(1)
         add_constants(
             self,
-            recency=torch.tensor([1.0, 0.9]) ** torch.arange(WINDOW - 1, -1, -1).unsqueeze(1),
-            boxes=torch.cat([(age <= lag) & (lag < age + width) for width in BURST_WIDTHS], 1).float(),
+            recency=torch.tensor([[1.0], [0.9]]) ** torch.arange(WINDOW - 1, -1, -1),
+            boxes=torch.stack([(age <= lag) & (lag < age + width) for width in BURST_WIDTHS], 1)
+            .flatten(0, 1)
+            .float(),
+            burst_floors=torch.arange(1.0, BURST_LEVELS + 1).unsqueeze(1),
             excess_levels=torch.tensor(EXCESS_LEVELS),
             squash=(torch.arange(COUNTS) % FILTERS >= LAGS) * 0.2,
             rewards=torch.tensor(list(space.log.rewards.values())),
@@ -169,10 +175,14 @@ class ResponseModel(nn.Module):
         Satiety often sets in at a threshold, which a network learns too slowly from raw counts when the
         log rarely crosses it.
         """
-        peaks = (counts @ self.boxes).amax(1).reshape(-1, len(BURST_WIDTHS), max(BURST_AGES))
-        peaks = torch.cat([peaks[:, :, :age].amax(2) for age in BURST_AGES], 1)
-        levels = torch.arange(2, BURST_LEVELS + 2, device=counts.device)
-        return (peaks.unsqueeze(2) > levels - 0.5).float().flatten(1)
+        # With the batch last, each maximum runs over whole rows of memory.
+        peaks = (
+            (self.boxes @ counts[:, :, :LAGS].permute(2, 1, 0).flatten(1))
+            .view(max(BURST_AGES), len(BURST_WIDTHS), self.space.groups, -1)
+            .amax(2)
+        )
+        peaks = torch.cat([peaks[:age].amax(0) for age in BURST_AGES])
+        return (peaks.unsqueeze(1) - self.burst_floors).clamp(0, 1).flatten(0, 1).T
 
     def summarise(self, state: State) -> Summary:
         raw = state.counts.reshape(-1, self.space.groups, COUNTS)
@@ -189,7 +199,8 @@ class ResponseModel(nn.Module):
 
         seen = habits[:, :, : -self.kinds].reshape(-1, len(TRACE_RATES), self.space.surfaces, 2).sum(2)
         tastes = vectors.reshape(-1, 2 * len(TRACE_RATES), WIDTH) / (1 + seen).flatten(1).unsqueeze(2)
-        pooled = torch.cat([groups.max(1)[0], groups.mean(1)], 1)
+        peak = groups.max(1)[0] if groups.requires_grad else groups.amax(1)  # each is the faster there
+        pooled = torch.cat([peak, groups.mean(1)], 1)
         recent = [counts[:, :, 0], counts[:, :, LAGS + 1], habits[:, -1].log1p()]
         user = self.user_in(torch.cat([pooled, totals, tastes.flatten(1), recent[-1]], 1))
         if self.space.ads:  # the last term lets an ad annoy more after other ads
@@ -247,8 +258,10 @@ class ResponseModel(nn.Module):
         quick = match.sum(-1, keepdim=True) + lookup(view.group_logits[:, 0].reshape(-1, 1), cell)
         quick = quick + items.bias[..., :1]
         window = lookup(view.window, who)
-        wanted = torch.where(items.id > 0, items.id.float(), 0.5).unsqueeze(-1)  # 0.5 matches nothing
-        repeats = [((window == sign * wanted).float() @ self.recency).clamp(max=3) for sign in (1, -1)]
+        wanted = torch.where(items.id > 0, items.id.float(), NO_ITEM).unsqueeze(-1)
+        # Subtracting is several times faster than comparing and casting.
+        others = (linear((window - side).abs_().clamp_(max=1), self.recency) for side in (wanted, -wanted))
+        repeats = [(self.recency.sum(1) - count).clamp(max=3) for count in others]
         pair = torch.cat([items.vector, match, lookup(view.groups.flatten(0, 1), cell), quick, *repeats], -1)
         hidden = self.pair(pair) + lookup(self.pair_user(view.user), who)
         slot = seats.slot.clamp(max=MAX_SLOTS - 1)
@@ -267,7 +280,10 @@ class ResponseModel(nn.Module):
         logits, worth = self.logits(view, who, items, seats), self.rewards
         if self.values is not None and self.space.log.objective.value:
             worth = worth + self.space.log.objective.value * self.values(logits.hidden, items.id)
-        return Response(logits.classes[..., 0, :].softmax(-1), worth, logits.hidden)
+        # A softmax over a short last dimension is ten times slower.
+        return Response(
+            logits.classes[..., 0, :].transpose(0, -1).softmax(0).transpose(0, -1), worth, logits.hidden
+        )
 
     def click(self, response: Response) -> Tensor:
         """The chance of rewarded feedback."""

@@ -90,7 +90,9 @@ class Environment:
 
     def offer_ads(self, count: int) -> AdOffer:
         index, bid, _ = self._logged_ads(count, ADS * self.log.space.ads)
-        return AdOffer(index, bid, ~(index.unsqueeze(2) == index.unsqueeze(1)).tril(-1).any(2))
+        place = torch.arange(index.shape[1], device=index.device)
+        repeated = (index.unsqueeze(2) == index.unsqueeze(1)) & (place < place.unsqueeze(1))
+        return AdOffer(index, bid, ~repeated.any(2))
 
     def start(self, pages: Index) -> Sessions:
         """The logged users as they were just before these pages."""
