@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from slatewise.data_contracts.base import Objective, Repeats, Schema
 
+NO_END = 2**62  # the `item_until` of an item that never expires
+
 
 class Split(IntEnum):
     """What a user is for, by a stable hash of the id: 80%, 8% and 12% of users."""

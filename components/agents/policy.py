@@ -13,6 +13,7 @@ from slatewise.components.model.state import State
 from slatewise.components.simulator.environment import AdOffer
 
 BARRED = -1e9
+NOTHING = torch.zeros(())
 SUPPORT = 0.2  # an item logged less than this times as often as by chance is discounted
 SPARE = 5  # candidates taken on score alone, beyond a page's worth
 
@@ -21,6 +22,7 @@ class Offer(NamedTuple):
     items: Items  # [B or 1, N], with N >= `candidate_count`
     allowed: Tensor  # [B, N]
     ads: AdOffer
+    favour: Tensor | float = 1.0  # how much more often a shortlist's items are logged than the catalogue's
 
 
 def candidate_count(page_size: int) -> int:
@@ -65,7 +67,7 @@ def consider(
     view = base.view(state, summary, context)
     shown = (base.quick_logits(view, offer.items, 1) + barred).log_softmax(1)
     chance = offer.allowed.float().sum(1, keepdim=True).clamp(min=1)
-    support = (shown + (chance / SUPPORT).log()).clamp(-20, 0) * agent.caution
+    support = (shown + (chance * (offer.favour / SUPPORT)).log()).clamp(-20, 0) * agent.caution
     scores = base.quick_logits(view, offer.items, 0) + support + barred
     if agent.farsighted:
         scores = scores + offer.items.bias[..., 2] * base.mood_effect.sum()
@@ -122,18 +124,21 @@ def explore_ads(
 
 
 @torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
-def explore(ranked: Tensor, allowed: Tensor, share: Tensor, random: Tensor) -> tuple[Tensor, Tensor]:
+def explore(
+    ranked: Tensor, allowed: Tensor, share: Tensor, random: Tensor, unlisted: Tensor = NOTHING
+) -> tuple[Tensor, Tensor]:
     """Give each slot, with chance `share`, to a uniformly drawn item; returns places and their propensities.
 
     A slot that is not explored takes the best ranked item not yet on the page. Where nothing is left, the
     propensity is 0. TorchScript compiles this function, so that the exported loop fits any page size.
+    `unlisted` [B, 1] counts eligible items beyond `allowed`, where the caller has drawn among all of them.
     """
     free = allowed.float()
     places = ranked.clone()
     propensities = free.gather(1, ranked)
     share = share.unsqueeze(1)
     for slot in range(ranked.shape[1] * int(share.max() > 0)):
-        left = free.sum(1, keepdim=True)
+        left = free.sum(1, keepdim=True) + unlisted
         greedy = ranked.gather(1, free.gather(1, ranked).argmax(1, keepdim=True))
         drawn = (
             (free.cumsum(1) > (random[:, slot, 1:] * left).floor().minimum(left - 1)).float().argmax(1, True)

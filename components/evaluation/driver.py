@@ -1,5 +1,7 @@
 """Ask an exported bundle for pages, for logged users and then page by page."""
 
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,32 @@ from torch import Tensor
 from slatewise.components.model.layout import ad_option
 from slatewise.components.model.log import Index, Log
 from slatewise.components.model.response import Context
+from slatewise.components.model.space import LARGE
 from slatewise.components.model.state import Rows
 from slatewise.components.serving.runtime import Bundle, Tensors
 from slatewise.components.simulator.environment import AdOffer
 
 CHUNK = 64  # users who share one list of candidates
+
+
+class Bundles(Mapping[str, Bundle]):
+    """Loads bundles when asked for them, and keeps only those with small catalogues."""
+
+    def __init__(self, folders: Mapping[str, Path]) -> None:
+        self._folders = folders
+        self._kept: dict[str, Bundle] = {}
+
+    def __getitem__(self, name: str) -> Bundle:
+        bundle = self._kept.get(name) or Bundle(self._folders[name])
+        if len(bundle.manifest.item_ids) < LARGE:
+            self._kept[name] = bundle
+        return bundle
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._folders)
+
+    def __len__(self) -> int:
+        return len(self._folders)
 
 
 class Names:

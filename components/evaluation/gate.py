@@ -8,7 +8,7 @@ import torch
 
 from slatewise.components.evaluation import valuation
 from slatewise.components.evaluation.correction import correct
-from slatewise.components.evaluation.driver import Names
+from slatewise.components.evaluation.driver import Bundles, Names
 from slatewise.components.evaluation.estimators import Estimate, clustered_mean, discounted_gain, ranking
 from slatewise.components.evaluation.fidelity import check_fidelity, real_sessions, simulated_sessions
 from slatewise.components.evaluation.guardrails import check_latency, check_sessions
@@ -119,9 +119,7 @@ class Gate:
                 f"simulator says {predicted:.3g}."
             )
 
-    def by_return(
-        self, bundles: dict[str, Bundle], champion: Bundle | None, progress: Progress
-    ) -> GateReport:
+    def by_return(self, bundles: Bundles, champion: Bundle | None, progress: Progress) -> GateReport:
         baselines = {"logging": self.value(None)} | ({"champion": self.value(champion)} if champion else {})
         logging, incumbent = baselines["logging"], baselines.get("champion", baselines["logging"])
         reenacted, real = self.reenact(champion, logging)
@@ -176,9 +174,7 @@ class Gate:
             observed=observed_returns(self.log.data),
         )
 
-    def by_ranking(
-        self, bundles: dict[str, Bundle], champion: Bundle | None, progress: Progress
-    ) -> GateReport:
+    def by_ranking(self, bundles: Bundles, champion: Bundle | None, progress: Progress) -> GateReport:
         """A log of positives shows no real skips, so returns cannot be simulated: rank the next item."""
 
         def ndcg(replayed: Replayed) -> Estimate:
@@ -257,7 +253,7 @@ def run_gate(
         )
     gate = Gate(log, simulators, settings, seed)
     assess = gate.by_ranking if log.space.log.positives_only else gate.by_return
-    loaded = {name: Bundle(folder) for name, folder in bundles.items()}
+    loaded = Bundles(bundles)
     report = assess(loaded, Bundle(champion) if champion else None, progress or (lambda done, total: None))
     (out / GATE_FILE).write_text(report.model_dump_json(), encoding="utf-8")
     return report

@@ -1,5 +1,6 @@
 """Proof that the exported file answers as the torch policy does."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ CASES = (
     (24, 40, 0, 3, 0),
     (16, 300, 200, 9, 0),
     (16, 9, 60, 0, 0.3),
+    (4, 9, 0, 2, 0.5),
 )
 NEAR_TIES = 0.05  # the share of pages on which rounding may swap two candidates of different reward
 
@@ -33,7 +35,8 @@ def sample_feeds(
     rng, log = np.random.default_rng([batch, history]), space.log
 
     def draw(names: list[str], *shape: int) -> NDArray[Any]:
-        known = np.array(names, dtype=object)[rng.integers(len(names) > 1, len(names), shape)]
+        places = rng.integers(len(names) > 1, len(names), shape)
+        known = np.array([names[place] for place in places.flat], dtype=object).reshape(shape)
         unknown = np.array([f"never seen {n}" for n in range(4)], dtype=object)[rng.integers(4, size=shape)]
         return np.where(rng.random(shape) < 0.1, unknown, known)
 
@@ -65,23 +68,31 @@ def sample_feeds(
     }
 
 
-def code(space: Space, feeds: Feeds) -> tuple[Coded, dict[str, int]]:
-    """What the graph's text nodes do, done in Python; also returns every item's code."""
+def _places(names: list[str], words: Iterable[str]) -> dict[str, int]:
+    wanted = set(words)
+    return {name: place for place, name in enumerate(names) if name in wanted}
 
-    def number(text: NDArray[Any], names: list[str]) -> NDArray[np.int64]:
-        places = {name: place for place, name in enumerate(names)}
+
+def code(space: Space, feeds: Feeds, *others: str) -> tuple[Coded, dict[str, int]]:
+    """What the graph's text nodes do, done in Python; also returns the codes of these and `others` items."""
+
+    def number(text: NDArray[Any], places: dict[str, int]) -> NDArray[np.int64]:
         return np.array([places.get(word, 0) for word in text.flat], np.int64).reshape(text.shape)
 
-    strangers = sorted({word for name in ITEM_INPUTS for word in feeds[name].flat} - set(space.item_ids))
-    items = space.item_ids + strangers
+    named = {word for name in ITEM_INPUTS for word in feeds[name].flat}
+    items = _places(space.item_ids, [*named, *others])
+    strangers = sorted(named - items.keys())
+    items |= {name: place for place, name in enumerate(strangers, len(space.item_ids))}
     coded = dict(feeds, strangers=np.zeros(len(strangers) + 1, np.int64))
-    for name, names in (vocabularies(space) | dict.fromkeys(ITEM_INPUTS, items)).items():
-        coded[name] = number(feeds[name], names)
+    coded |= {name: number(feeds[name], items) for name in ITEM_INPUTS}
+    for name, names in vocabularies(space).items():
+        coded[name] = number(feeds[name], _places(names, feeds[name].flat))
     coded["context_text"] = np.zeros(feeds["context_text"].shape, np.int64)
     for column, names in enumerate(space.log.context_features.text.values()):
-        coded["context_text"][:, column] = number(feeds["context_text"][:, column], names)
+        text = feeds["context_text"][:, column]
+        coded["context_text"][:, column] = number(text, _places(names, text))
     tensors = {name: torch.from_numpy(values) for name, values in coded.items()}
-    return Coded(**tensors), {name: place for place, name in enumerate(items)}
+    return Coded(**tensors), items
 
 
 @torch.no_grad()
@@ -90,9 +101,9 @@ def check_parity(core: Core, bundle: Bundle) -> None:
     base, differing = core.base, []
     for case in CASES:
         feeds = sample_feeds(core.space, *case)
-        given, codes = code(core.space, feeds)
-        expected, propensities, ad, ad_slot, ad_propensity, memory = core(*given)
         answer = bundle.run(feeds)
+        given, codes = code(core.space, feeds, *answer["items"].flat, *answer["ad"])
+        expected, propensities, ad, ad_slot, ad_propensity, memory = core(*given)
         if not np.allclose(answer["next_memory"], memory.numpy(), rtol=1e-3, atol=1e-3):
             raise RuntimeError(f"The exported graph encodes a history differently from torch in case {case}.")
         actual = torch.tensor([[codes[item] for item in page] for page in answer["items"]])

@@ -35,9 +35,9 @@ class Batch(NamedTuple):
     feedback: Tensor
 
 
-def _select(record: Record, index: Tensor) -> Record:
-    """Leaves out the counts: they are by far the largest part, and only summarising needs them."""
-    light = record._replace(counts=index.new_zeros(len(record[0])))
+def _select(record: Record, index: Tensor, *unused: str) -> Record:
+    """Leaves out the counts, by far the largest part, which only summarising needs, and the `unused`."""
+    light = record._replace(**dict.fromkeys(("counts", *unused), index.new_zeros(len(record[0]))))
     return combine(lambda field: field.index_select(0, index), light)
 
 
@@ -54,10 +54,6 @@ class Batches:
         rows = log.data.page_offsets[self.ends] - log.data.page_offsets[self.starts]
         self.costs = self.ends - self.starts + ROW_COST * rows
         self.rows = int(np.diff(log.target_offsets)[pages].sum())
-        rewarded = np.array([reward > 0 for reward in log.data.spec.rewards.values()])
-        signed = log.data.row_item * np.where(rewarded[log.data.row_early_feedback], 1, -1)
-        signed = np.concatenate([np.zeros(WINDOW), signed[log.history_rows]])
-        self.windows = log.tensor(signed).unfold(0, WINDOW, 1)
 
     def plan(self, rng: np.random.Generator | None = None, cost: float = BATCH_COST) -> list[Index]:
         """One pass, as lists of runs."""
@@ -94,7 +90,7 @@ class Batches:
         counts, traces = model.encoder.scan(take(items, slice(len(index))), rows, log.tensor(rank))
         ends = log.history_offsets[pages + 1]
         length = log.tensor(ends - log.history_offsets[log.first_page[pages]]).unsqueeze(1)
-        window = self.windows[log.tensor(ends)] * (torch.arange(WINDOW, 0, -1, device=log.device) <= length)
+        window = log.windows[log.tensor(ends)] * (torch.arange(WINDOW, 0, -1, device=log.device) <= length)
         depth = log.tensor(log.pause_depth[pages] + 1.0)
         after = State(counts, traces, window, depth, log.tensor(data.page_time[pages]))
         states = join([model.encoder.empty(1), after])
@@ -102,7 +98,7 @@ class Batches:
 
         back = chosen - log.known_until[chosen]
         before = log.tensor(np.where(rank[learned] > back, learned - back, 0))
-        seen, following = (_select(summary, place) for place in (before, log.tensor(learned + 1)))
+        seen, following = _select(summary, before), _select(summary, log.tensor(learned + 1), "groups")
         shown, owner_of, ad = (
             take(items, slice(len(index), None)),
             log.tensor(who),

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.model.runtime import lookup
-from slatewise.components.model.space import Space
+from slatewise.components.model.space import LARGE, Space
 from slatewise.data_contracts.trajectories import Features
 
 WIDTH = 32
@@ -19,12 +19,14 @@ class Vocabulary(nn.Module):
 
     def __init__(self, names: list[str], width: int, spread: float = 0.0) -> None:
         super().__init__()
-        self.names = names
-        self.weight = nn.Parameter(torch.randn(len(names), width) * spread)
+        self.names, self.large = names, len(names) > LARGE
+        # In a large one, most names are met too seldom to unlearn a random start.
+        shape = len(names), width
+        self.weight = nn.Parameter(torch.zeros(shape) if self.large else torch.randn(shape) * spread)
         self.weight.data[0] = 0
 
     def forward(self, index: Tensor) -> Tensor:
-        return nn.functional.embedding(index, self.weight, padding_idx=0)
+        return nn.functional.embedding(index, self.weight, padding_idx=0, sparse=self.large)
 
 
 class FeatureEncoder(nn.Module):
@@ -109,7 +111,9 @@ class ItemEncoder(nn.Module):
 
     def freeze(self) -> None:
         """Compute every item's vector once, when the weights will no longer change."""
-        self.frozen = self._describe(torch.arange(len(self.text), device=self.text.device)).detach()
+        self.frozen = torch.empty_like(self.ids.weight)
+        for index in torch.arange(len(self.text), device=self.text.device).split(LARGE):
+            self.frozen[index] = self._describe(index).detach()
 
     def eligible(self, index: Tensor, time: Tensor) -> Tensor:
         """[B, N]: whether each of N items could be shown at each of B times."""

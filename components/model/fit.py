@@ -14,11 +14,12 @@ from torch.nn.functional import cross_entropy
 
 from slatewise.components.model import metrics
 from slatewise.components.model.batches import Batch, Batches
-from slatewise.components.model.features import WIDTH, Vocabulary
+from slatewise.components.model.features import BIASES, WIDTH, Vocabulary
 from slatewise.components.model.log import Index, Log
 from slatewise.components.model.outcomes import head_losses, leave_losses, start_from_base_rates
 from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.runtime import lookup, take
+from slatewise.components.model.sparse import RowOptimizer
 from slatewise.components.model.store import build_model, inherit, load_model
 from slatewise.data_contracts.results import Progress
 from slatewise.data_contracts.trajectories import Split
@@ -81,10 +82,18 @@ class Fit:
             earlier = load_model(parent, log.device)
             inherit(self.learner, earlier)
             self.learner.items.eased += (earlier.items.eased - EASING_STEPS / 4).clamp(0, EASING_STEPS)
-        self.model = copy.deepcopy(self.learner)
+        vocabularies = [part for part in self.learner.modules() if isinstance(part, Vocabulary)]
+        self.large = [RowOptimizer(part.weight) for part in vocabularies if part.large]
+        # Large tables take small steps, and are shared rather than averaged.
+        shared = [log.space, log.space.item_ids, *(part.table for part in self.large)]
+        self.model = copy.deepcopy(self.learner, {id(part): part for part in shared})
+        pairs = zip(self.model.parameters(), self.learner.parameters(), strict=True)
+        self.averages: list[Tensor] = [average for average, weight in pairs if average is not weight]
+        sparse = {id(part.table) for part in self.large}
+        self.weights: list[Tensor] = [part for part in self.learner.parameters() if id(part) not in sparse]
         self.curve: list[tuple[int, float]] = []
         self.step = 0
-        self.tables = [part.weight for part in self.learner.modules() if isinstance(part, Vocabulary)]
+        self.tables = [part.weight for part in vocabularies if not part.large]
         self.tables += [
             head.effects for head in (self.learner.returning, self.learner.moves) if head is not None
         ]
@@ -92,7 +101,7 @@ class Fit:
         special = {id(weight) for weight in matrices}
         groups: list[dict[str, Any]] = [
             {"params": matrices, "weight_decay": WEIGHT_DECAY},
-            {"params": [weight for weight in self.learner.parameters() if id(weight) not in special]},
+            {"params": [weight for weight in self.weights if id(weight) not in special]},
         ]
         self.optimizer = torch.optim.AdamW(groups, LEARNING_RATE, (0.9, 0.99), weight_decay=0, fused=True)
 
@@ -103,7 +112,7 @@ class Fit:
         sample = self.rng.choice(len(log.space.item_ids), min(EXPOSURE_ITEMS, len(log.space.item_ids)), False)
         others, view = model.items(log.tensor(sample)[None]), take(batch.view, log.tensor(pages))
         eligible = model.items.eligible(others.id[0], log.tensor(log.data.page_time[batch.pages[pages]]))
-        rest = model.quick_logits(view, others, 1).masked_fill(~eligible, -1e4).logsumexp(1)
+        rest = model.quick_logits(view, others, 1).masked_fill(~eligible, -60).logsumexp(1)
         rows = (torch.isin(batch.who, log.tensor(pages)) & ~batch.ad).nonzero()[:, 0]
         who, items = torch.searchsorted(log.tensor(pages), batch.who[rows]), take(batch.items, rows)
         own = (lookup(view.queries[:, 1], who) * items.vector).sum(1) + items.bias[:, 1]
@@ -136,17 +145,18 @@ class Fit:
                 if table.grad is not None:
                     table.grad.add_(table, alpha=PRIOR / rows)
             ids, eased = self.learner.items.ids.weight, self.learner.items.eased
-            assert ids.grad is not None
             tightness = PRIOR * (FIRST_PRIOR / PRIOR) ** (1 - eased / EASING_STEPS).relu() - PRIOR
-            ids.grad[:, :WIDTH].add_(ids[:, :WIDTH] * (tightness / rows))
+            extra = nn.functional.pad(tightness.expand(WIDTH), (0, BIASES))
+            for part in self.large:
+                prior = PRIOR + extra if part.table is ids else PRIOR
+                part.step(self.optimizer.param_groups[0]["lr"], prior, len(batch.rows), rows)
+            if ids.grad is not None:
+                ids.grad.addcmul_(ids, extra / rows)
             self.model.items.eased.copy_(eased.add_(1))
-            nn.utils.clip_grad_norm_(self.learner.parameters(), 2.0, foreach=True)
+            nn.utils.clip_grad_norm_(self.weights, 2.0, foreach=True)
             self.optimizer.step()
             self.step += 1
-            average: list[Tensor] = list(self.model.parameters())
-            torch._foreach_lerp_(
-                average, list(self.learner.parameters()), max(1 / memory, 4 / (self.step + 3))
-            )
+            torch._foreach_lerp_(self.averages, self.weights, max(1 / memory, 4 / (self.step + 3)))
 
     def run(self, pages: NDArray[np.bool_], steps: int, progress: Progress | None = None) -> None:
         """Learn from the training users' `pages`, and keep the weights that best predict other users'."""
@@ -172,7 +182,8 @@ class Fit:
                 self.curve.append((self.step, loss))
                 misses = 0 if loss < best else misses + 1
                 if not misses:
-                    best, best_weights = loss, copy.deepcopy(self.model.state_dict())
+                    best, best_weights = loss, None  # freed first: it may be large
+                    best_weights = copy.deepcopy(self.model.state_dict())
                 if misses >= PATIENCE and 2 * misses * every >= step:
                     break
         if best_weights is not None:

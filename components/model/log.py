@@ -1,5 +1,6 @@
 """Trajectories as tensors: histories, pages and contexts, by page number."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slatewise.components.model.limits import check_limits
 from slatewise.components.model.response import Context
 from slatewise.components.model.space import Space
-from slatewise.components.model.state import Rows
+from slatewise.components.model.state import WINDOW, Rows
 from slatewise.data_contracts.trajectories import Origin, Split, Trajectories
 
 Index = NDArray[np.int64]
@@ -33,6 +35,7 @@ def _rank(starts: NDArray[np.bool_]) -> Index:
 class Log:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self.data = data = Trajectories.load(folder)
+        check_limits(data)
         self.device = device
         self.page_user = np.repeat(np.arange(len(data.user_split)), np.diff(data.user_offsets))
         self.page_split = data.user_split[self.page_user]
@@ -45,8 +48,10 @@ class Log:
         self.known_until = np.arange(len(first)) - _rank(first | ~data.page_tied)
         self.history_rows = np.flatnonzero(data.row_origin != Origin.SAMPLED)
         self.history_offsets = np.searchsorted(self.history_rows, data.page_offsets)
-        self.target_rows = np.flatnonzero(data.row_origin != Origin.ORGANIC)
-        self.target_offsets = np.searchsorted(self.target_rows, data.page_offsets)
+        self.target_rows, self.target_offsets = self.history_rows, self.history_offsets
+        if (data.row_origin != Origin.SHOWN).any():
+            self.target_rows = np.flatnonzero(data.row_origin != Origin.ORGANIC)
+            self.target_offsets = np.searchsorted(self.target_rows, data.page_offsets)
         self.shown = np.diff(self.target_offsets) > 0
         lengths = self.session_depth[np.append(self.session_depth[1:] == 0, True)] + 1
         between, within = gaps[~first], gaps[self.session_depth > 0]
@@ -67,6 +72,13 @@ class Log:
     def tensor(self, values: NDArray[np.generic]) -> Tensor:
         kind = {"i": np.int64, "f": np.float32, "b": np.bool_}[values.dtype.kind]
         return torch.from_numpy(np.array(values, dtype=kind)).to(self.device)
+
+    @cached_property
+    def windows(self) -> Tensor:
+        """The `WINDOW` history rows before each one, as in `State.window` but running across users."""
+        signs = np.array([1 if reward > 0 else -1 for reward in self.data.spec.rewards.values()], np.int8)
+        signed = (self.data.row_item * signs[self.data.row_early_feedback])[self.history_rows]
+        return self.tensor(np.pad(signed.astype(np.float32), (WINDOW, 0))).unfold(0, WINDOW, 1)
 
     def pages_of(self, split: Split) -> Index:
         return np.flatnonzero((self.page_split == split) & self.shown)

@@ -8,7 +8,7 @@ from torch.nn.functional import linear
 
 from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
 from slatewise.components.model.heads import MoveHead, ReturnHead, ValueHead
-from slatewise.components.model.runtime import add_constants, lookup
+from slatewise.components.model.runtime import add_constants, join, lookup, take
 from slatewise.components.model.space import MAX_SLOTS, Space
 from slatewise.components.model.state import (
     AD_SIGNALS,
@@ -30,6 +30,7 @@ BURST_WIDTHS = range(2, 7)  # pages
 BURST_AGES = (1, 3, 5)  # pages
 BURST_LEVELS = 8  # clicks
 EVEN_ODDS = 1.0  # clicks, real and usual, with which every category starts
+MOST_ENCODED = 2**15  # history rows at a time
 NO_ITEM = 1e9  # an index that nothing has
 BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
 BURST_SCALE = 3  # rare features get few steps, so each step goes further
@@ -167,7 +168,9 @@ class ResponseModel(nn.Module):
         return self.encoder.advance(state, self.items(index), rows)
 
     def encode(self, index: Tensor, rows: Rows) -> State:
-        return self.step(self.encoder.empty(len(index)), index, rows)
+        """Long histories go a few at a time, since memory grows with their padded size."""
+        parts = torch.arange(len(index), device=index.device).split(max(MOST_ENCODED // index.shape[1], 1))
+        return join(self.step(self.encoder.empty(len(part)), index[part], take(rows, part)) for part in parts)
 
     def _bursts(self, counts: Tensor) -> Tensor:
         """Whether any one category lately got at least so many clicks within so many pages.

@@ -8,6 +8,7 @@ from slatewise.data_contracts.trajectories import LogSpec
 MAX_GROUPS = 32
 MAX_SCENARIOS = 16
 MAX_SLOTS = 64
+LARGE = 2**14  # a vocabulary with more names is trained row by row, and such a catalogue is shortlisted
 
 
 class Space(Schema):
@@ -24,6 +25,10 @@ class Space(Schema):
     revenue: bool = False  # and they earned something
     value_scale: float = 0.0  # the usual size of `value`; 0 where the log has none
     skips: bool = True  # False keeps skipped items out of the state
+
+    @property
+    def large(self) -> bool:
+        return len(self.item_ids) > LARGE
 
     @property
     def groups(self) -> int:

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from slatewise.components.trajectories.arrays import ArrayFolder
-from slatewise.components.trajectories.eligibility import NO_END, eligible_spans
+from slatewise.components.trajectories.eligibility import eligible_spans
 from slatewise.components.trajectories.features import describe_features, encode_features, index_in
 from slatewise.components.trajectories.pages import find_pages, order_rows
 from slatewise.components.trajectories.product import (
@@ -27,7 +27,7 @@ from slatewise.data_contracts.config.data import DataConfig
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.ingested import Ingested
 from slatewise.data_contracts.log import feature_column
-from slatewise.data_contracts.trajectories import Features, LogSpec, Origin
+from slatewise.data_contracts.trajectories import NO_END, Features, LogSpec, Origin
 from slatewise.sql.engine import Engine, literal, open_engine
 
 SPLIT_PERCENTILES = (80, 88)

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-NO_END = 2**62
+from slatewise.data_contracts.trajectories import NO_END
+
 MINUTE_MS = 60_000
 SURPRISE = 1000  # an item has expired once its absence is this unlikely for a live one
 BURSTINESS = 3  # showings cluster, so silences last longer than a steady rate predicts
