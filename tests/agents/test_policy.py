@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 import torch
 
-from slatewise.components.agents.pacer import lambda_returns
+from slatewise.components.agents.lesson import lambda_returns, one_step
 from slatewise.components.agents.policy import BARRED, Offer, candidate_count, explore, retrieve
 from slatewise.components.model.features import Items
 
@@ -13,7 +13,7 @@ def test_retrieval_keeps_the_best_and_every_category_and_nothing_barred(seed):
     torch.manual_seed(seed)
     group, allowed = torch.randint(1, 6, (1, 400)), torch.rand(8, 400) < 0.7
     scores = torch.randn(8, 400) + 5 * group + ~allowed * BARRED
-    places = retrieve(scores, Offer(Items(group, group, group, group), allowed), 6, 4)
+    places = retrieve(scores, Offer(Items(group, group, group, group), allowed, None), 6, 4)
     assert allowed.gather(1, places).all()
     for row, best in zip(places, scores.topk(4)[1], strict=True):
         assert len(set(row.tolist())) == candidate_count(4)
@@ -50,4 +50,5 @@ def test_lambda_returns_by_hand():
         torch.tensor([[0.5, 0.25]]),
         torch.tensor([[9.0, 6.0, 8.0]]),
     )
-    assert lambda_returns(rewards, carry, values, 0.5).tolist() == [[1 + 0.5 * (6 + 4) / 2, 4]]
+    goals = one_step(rewards, carry, values)
+    assert lambda_returns(goals, carry, values, 0.5).tolist() == [[1 + 0.5 * (6 + 4) / 2, 4]]

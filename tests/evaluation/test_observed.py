@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from slatewise.components.evaluation.observed import observed_returns
+from slatewise.data_contracts.base import Objective
 from slatewise.data_contracts.trajectories import Ending, Origin
 
 GAP = 10
 
 
-def log_of(sessions, *, breaks=(), leave_reward=0.0):
+def log_of(sessions, *, breaks=(), leave_reward=0.0, discount=1.0):
     """From (user, start, pages, version) in user order: one click a page, one page a tick.
 
     Nothing is recorded within the (from, until) ranges in `breaks`.
@@ -24,12 +25,12 @@ def log_of(sessions, *, breaks=(), leave_reward=0.0):
     user, time, starts, ending, version = np.array(pages).T
     return SimpleNamespace(
         spec=SimpleNamespace(
-            rewards={"skip": 0, "click": 1},
+            objective=Objective(discount=discount),
             leave_reward=leave_reward,
             session_gap_ms=GAP,
             policy_versions=["", "old", "new"],
         ),
-        row_feedback=np.ones_like(user),
+        reward=lambda: np.ones(len(user)),
         row_origin=np.full_like(user, Origin.SHOWN),
         page_offsets=np.arange(len(user) + 1),
         page_time=time,
@@ -47,6 +48,10 @@ def summary(log):
 def test_every_version_is_measured_with_the_price_of_leaving():
     log = log_of([(0, 0, 2, 0), (0, 100, 4, 0), (1, 200, 5, 1)], leave_reward=-0.5)
     assert summary(log) == {"": (1, 2, 2.5), "old": (1, 1, 4.5)}
+
+
+def test_later_pages_are_discounted():
+    assert summary(log_of([(0, 0, 3, 0), (1, 100, 3, 0)], discount=0.5)) == {"": (2, 2, 1.75)}
 
 
 def test_a_session_belongs_to_the_first_version_that_showed_it_anything():

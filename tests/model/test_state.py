@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from toy_logs import load, random_log
+from toy_logs import load, market_log, random_log
 
 from slatewise.components.model.batches import Batches
 from slatewise.components.model.fit import predict
@@ -43,6 +43,28 @@ def test_the_training_scan_agrees_with_encoding(tmp_path, seed):
     assert_same(batch.view, model.look(model.encode(*log.history(batch.pages)), log.context(batch.pages)))
 
 
+def test_stepping_scanning_and_encoding_agree_with_ads_and_scenarios(tmp_path):
+    log = load(market_log(tmp_path, users=20))
+    model, pages = random_model(log), np.flatnonzero(log.following(np.arange(len(log.shown)))[1])
+    stepped = model.step(model.encode(*log.history(pages)), *log.page(pages, 5))
+    assert_same(stepped, model.encode(*log.history(pages + 1)))
+    batch = Batches(log, log.shown).load(model, np.arange(20))
+    assert batch.ad.any()
+    assert_same(batch.view, model.look(model.encode(*log.history(batch.pages)), log.context(batch.pages)))
+    assert_same([batch.after.recent[pages]], [model.summarise(stepped).recent])
+
+
+def test_an_ad_adds_fatigue_and_says_nothing_of_taste(tmp_path):
+    log = load(market_log(tmp_path, users=20))
+    model, (index, rows) = random_model(log), log.page(np.arange(40), 5)
+    with_ads = model.summarise(model.encode(index, rows))
+    without = model.summarise(model.encode(index, rows._replace(page=rows.page - rows.ad)))
+    assert_same(
+        [with_ads.taste, with_ads.counts, with_ads.mood], [without.taste, without.counts, without.mood]
+    )
+    assert torch.equal((with_ads.recent != without.recent).any(1), rows.ad.any(1))
+
+
 def test_padding_changes_nothing(tmp_path):
     log = load(random_log(tmp_path))
     model = random_model(log)
@@ -51,8 +73,9 @@ def test_padding_changes_nothing(tmp_path):
 
 
 def predictions(folder, **changes):
-    log = load(random_log(folder, **changes))
-    rows, probs, *_ = predict(random_model(log), Batches(log, log.shown))
+    """By one model, whatever the changes."""
+    log, model = load(random_log(folder, **changes)), random_model(load(random_log(folder / "plain")))
+    rows, probs, *_ = predict(model, Batches(log, log.shown))
     return probs[np.argsort(rows)].reshape(20, 12, 3)
 
 

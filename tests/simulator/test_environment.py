@@ -21,7 +21,7 @@ def test_the_repeat_rule_bars_exactly_what_it_should(tmp_path, repeats):
     for page in pages:
         barred = set((~sessions.allowed[page]).nonzero()[:, 0].tolist())
         assert barred == {0, *log.data.row_item[3 * since[page] : 3 * page]}
-    shown = world.imitate(sessions)
+    shown = world.imitate(sessions)[0]
     assert (sessions.allowed.gather(1, shown) == (shown > 0)).all()
     assert world.step(sessions, shown)[0].allowed.gather(1, shown).any() == (repeats == "allow")
 

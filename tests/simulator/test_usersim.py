@@ -54,10 +54,10 @@ def test_a_generator_step_fools_the_discriminator_and_leaves_it_alone(tmp_path):
         generated = batch.items._replace(
             vector=adversary.generate(batch.view.user[batch.who], batch.items.vector)
         )
-        return log_half(model.logits(batch.view, batch.who, generated, batch.slot)[0], FAKE).exp().mean()
+        return log_half(model.logits(batch.view, batch.who, generated, batch.seats)[0], FAKE).exp().mean()
 
     before = fake_chance()
-    adversary(model, batch, model.logits(batch.view, batch.who, batch.items, batch.slot)[0], done=1.0)
+    adversary(model, batch, model.logits(batch.view, batch.who, batch.items, batch.seats)[0], done=1.0)
     assert fake_chance() < before
     assert all(
         new.grad is None and torch.equal(old, new)
