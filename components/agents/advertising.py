@@ -123,7 +123,9 @@ class Advertiser(Agent):
                 one_step(experience, lesson.carry, following),
                 lesson.now(paid.gather(1, option[:, None])[:, 0]),
             )
-            returns = lambda_returns(goals + income, lesson.carry, following) - income
+            played = lesson.steps((values + paid).gather(1, option.unsqueeze(1))[:, 0])
+            played[:, -1] = following[:, -1]  # against these values, exploring later costs this page nothing
+            returns = lambda_returns(goals + income, lesson.carry, played) - income
         state = self.ad_state(lesson.shown)
         value, baseline = lesson.now(VALUE_SCALE * self.ad_values(state.relu())).unbind(2)
         taken = lesson.now(self.advantages(state, choice).gather(1, option.unsqueeze(1)))

@@ -86,12 +86,15 @@ class Lesson:
     def shrinkage(self, terms: Tensor) -> Tensor:
         return SHRINKAGE * self.agent.caution * terms.square().sum(2)
 
-    def critic_errors(self, heads: Tensor, terms: Tensor, carry: Tensor | None = None) -> Tensor:
-        """[B, T] squared errors of a state value and its baseline, `heads` [.., 2], and terms [B, T, any]."""
+    def critic_errors(self, heads: Tensor, terms: Tensor, carry: Tensor | None = None, regret: Tensor | float = 0.0) -> Tensor:
+        """[B, T] squared errors of a state value and its baseline, `heads` [.., 2], and terms [B, T, any].
+
+        `regret` is what exploring cost each page, and is not held against its state.
+        """
         carry = self.carry if carry is None else carry
         values, baseline = self.steps(VALUE_SCALE * heads).unbind(2)
         known = values.detach()
-        returns = lambda_returns(one_step(self.reward, carry, known), carry, known)
+        returns = lambda_returns(one_step(self.reward + regret, carry, known), carry, known)
         future = self.discount * known[:, :-1] + baseline[:, :-1] + terms.sum(2)
         surprise = future - one_step(self.leaving, carry, known)
         return (values[:, :-1] - returns).square() + surprise.square() + self.shrinkage(terms)

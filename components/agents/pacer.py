@@ -106,9 +106,11 @@ class Pacer(Agent):
         load = ((group.unsqueeze(3) == group.unsqueeze(2)) & clicks.unsqueeze(2)).tril(-1).sum(3)
         outcome = clicks * (1 + load.clamp(max=LOADS - 1))
         terms = effects.gather(3, outcome.unsqueeze(3))[..., 0] * segment.filled[..., order]
+        regret = torch.zeros_like(lesson.reward)
         if self.places_ads:
-            ad = lesson.now(self.ads(self.ad_user(user), lesson.choice)).gather(
-                2, segment.option.unsqueeze(2)
-            )
-            terms = torch.cat([terms, ad], 2)
-        return lesson.result(lesson.critic_errors(self.values(user), terms))
+            future, option = self.ads(self.ad_user(user), lesson.choice), segment.option.unsqueeze(2)
+            terms = torch.cat([terms, lesson.now(future).gather(2, option)], 2)
+            worth = lesson.now(future.detach() + incomes(self, lesson.choice, lesson.picks))
+            best = (worth + lesson.now(barriers(lesson.choice, None))).amax(2)
+            regret = best - worth.gather(2, option)[..., 0]
+        return lesson.result(lesson.critic_errors(self.values(user), terms, regret=regret))
