@@ -125,9 +125,9 @@ class Gate:
         reenacted, real = self.reenact(champion, logging)
         fidelity = check_fidelity(self.judges, reenacted, real)
         policies: dict[str, Valuation] = {}
-        for name, bundle in bundles.items():
+        for name in bundles:
             progress(len(policies) + 1, len(bundles) + 1)
-            policies[name] = self.value(bundle)
+            policies[name] = self.value(bundles[name])
         contenders = valuation.count_contenders(policies, incumbent)
         baselines |= {"myopic": policies["myopic"]} if "myopic" in policies else {}
         limits = self.settings.guardrails
@@ -160,6 +160,7 @@ class Gate:
                     ranking=self.ranked(replayed),
                 )
             )
+            del bundle  # a large one, before the next is loaded
         return GateReport(
             unit="reward per session",
             incumbent=champion.manifest.version if champion else "logging",
@@ -218,6 +219,7 @@ class Gate:
                     ranking=self.ranked(replayed),
                 )
             )
+            del bundle
         return GateReport(
             unit=f"NDCG@{self.replay.cutoff} of the next item",
             incumbent=champion.manifest.version if champion else "popularity",

@@ -32,6 +32,9 @@ class Bundle:
             self._session = ort.InferenceSession(graph, options, providers=providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"ONNX Runtime cannot load the policy in {folder}: {error}") from error
+        # It keeps the whole file only to retry a failed run on the CPU, which would also falsify `provider`.
+        self._session.disable_fallback()
+        self._session._model_bytes = None
         self.provider: str = self._session.get_providers()[0]
         if device == "cuda" and self.provider != CUDA:
             raise InputError("The device is cuda, but ONNX Runtime found no usable GPU. Use auto or cpu.")

@@ -35,16 +35,15 @@ START_MS, DAY_MS, BRANDS, TASTES = 1_767_225_600_000, 86_400_000, 500, 8
 def write_log(folder, rows, items, categories, history, page):
     """A week of users with `history` rows each. They favour one category, and some kinds of brand and item.
 
-    Popularity follows a power law, and the `items` table lists the whole catalogue.
+    Popularity follows a power law, and the `items` table makes the whole catalogue eligible.
     """
     rng = np.random.default_rng(0)
     category, brand = rng.integers(categories, size=items), rng.integers(BRANDS, size=items)
     traits = rng.normal(size=(BRANDS, TASTES))[brand] + rng.normal(size=(items, TASTES))
     quality = rng.normal(size=BRANDS)[brand] / 2 + rng.normal(size=items) / 2
     catalogue = pl.DataFrame({"item_id": np.arange(items), "category": category, "brand": brand})
-    catalogue.select(
-        pl.lit(name[0]).alias(name) + pl.col(name).cast(str) for name in catalogue.columns
-    ).write_parquet(folder / "items.parquet")
+    labels = (pl.lit(name[0]).alias(name) + pl.col(name).cast(str) for name in catalogue.columns)
+    catalogue.select(labels, available_from=START_MS).write_parquet(folder / "items.parquet")
     (folder / "log").mkdir()
     pages, by_category = max(history // page, 1), np.argsort(category, kind="stable")
     bounds = np.searchsorted(category[by_category], np.arange(categories + 1))
@@ -164,10 +163,17 @@ def retrieval(agent, bundle, users=40):
     everything = Core(load_agent(Path(agent), prepare("cpu", 0, "benchmark"))[1], shortlist=False)
     with torch.inference_mode():
         exact = [everything(*code(everything.space, tensors)[0])[0][0].tolist() for tensors in feeds]
-    ids = everything.space.item_ids
-    recall = np.mean([ids[item] in page for page, best in zip(pages, exact, strict=True) for item in best])
+    ids, items = everything.space.item_ids, everything.base.items
+    index = {name: place for place, name in enumerate(ids)}
+    ours, theirs = (
+        items(torch.tensor([[index[name] for name in page] for page in pages])),
+        items(torch.tensor(exact)),
+    )
+    same = theirs.id.unsqueeze(2) == ours.id.unsqueeze(1)
+    alike = (theirs.vector.unsqueeze(2) == ours.vector.unsqueeze(1)).all(3)
     print(
-        f"\nOf the items on {users} pages from scoring all {len(ids) - 1:,}, {recall:.1%} are on the bundle's."
+        f"\nOf the items on {users} pages from scoring all {len(ids) - 1:,}, {same.any(2).float().mean():.1%} "
+        f"are on the bundle's, or {alike.any(2).float().mean():.1%} counting items that the model cannot tell apart."
     )
 
 
