@@ -51,7 +51,9 @@ class Coded(NamedTuple):
 
 
 def _widen(values: Tensor, by: int) -> Tensor:
-    return torch.cat([values, values.new_zeros(values.shape[0], by)], 1)
+    if isinstance(by, Tensor):  # a traced size, for which `pad` would take more nodes
+        return torch.cat([values, values.new_zeros(values.shape[0], by)], 1)
+    return nn.functional.pad(values, (0, by))
 
 
 class Core(nn.Module):
@@ -124,7 +126,8 @@ class Core(nn.Module):
         """With no candidates, the whole catalogue is on offer, as one row that all requests share."""
         lists, width = given.candidate_item.shape
         named = torch.as_tensor(width).clamp(max=1)
-        stock = self.catalogue[None, : len(self.catalogue) * (1 - named)].expand(1 + (lists - 1) * named, -1)
+        rows = given.candidate_item[: 1 + (lists - 1) * named].shape[0]
+        stock = self.catalogue[None, : len(self.catalogue) * (1 - named)].expand(rows, -1)
         offer, code = self._offer(given, stock, barred)
         live = self.base.items.eligible(offer.items.id[0], given.time.clamp(min=self.space.end_ms))
         offer = offer._replace(allowed=offer.allowed & (live | (named > 0)))

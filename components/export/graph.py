@@ -1,6 +1,7 @@
 """The ONNX graph: the traced core, between nodes that turn text into codes and back."""
 
 import io
+import itertools
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from torch.onnx.symbolic_helper import parse_args
+from torch.onnx.utils import register_custom_op_symbolic
 
 from slatewise.components.export.core import Coded, Core
 from slatewise.components.model.space import Space
@@ -16,6 +19,7 @@ from slatewise.data_contracts.manifest import INPUTS, OUTPUTS, TensorSpec
 
 OPSET = 18
 ITEM_INPUTS = ("history_item", "candidate_item", "exclude", "ad_item")
+_REDUCTIONS = {"sum": "add", "prod": "mul", "amin": "min", "amax": "max"}
 _TYPES = {"string": TensorProto.STRING, "int64": TensorProto.INT64, "float32": TensorProto.FLOAT}
 
 
@@ -59,11 +63,10 @@ class _Nodes(list[onnx.NodeProto]):
 def _code_items(nodes: _Nodes, space: Space) -> None:
     add, constant = nodes.add, nodes.constant
     flat = [add("Reshape", name, constant([-1])) for name in ITEM_INPUTS]
-    # A leading "" counts as unknown, so that no later tensor is empty.
-    text = add("Concat", constant([""]), *flat, axis=0)
-    index = add(
-        "Concat", constant([-1]), nodes.encode(add("Concat", *flat, axis=0), space.item_ids, -1), axis=0
-    )
+    # An unknown id comes first, so that no later tensor is empty.
+    nobody = next(name for length in itertools.count(1) if (name := "?" * length) not in space.item_ids)
+    text = add("Concat", constant([nobody]), *flat, axis=0)
+    index = nodes.encode(text, space.item_ids, -1)
     unknown = add("Less", index, constant(0))
     nodes.append(helper.make_node("Unique", [add("Compress", text, unknown)], ["strangers", "", "stranger"]))
     add("Shape", "strangers", name="stranger_count")
@@ -117,6 +120,16 @@ def _numeric(names: Iterable[str], tensors: dict[str, TensorSpec]) -> list[str]:
     ]
 
 
+@parse_args("v", "i", "v", "v", "s", "b")
+def _scatter_reduce(
+    graph: Any, base: Any, axis: int, index: Any, values: Any, reduce: str, include_self: bool
+) -> Any:
+    """One node. Torch's own version adds branches for scalars, which make ONNX Runtime warn at each run."""
+    if reduce not in _REDUCTIONS or not include_self:
+        raise RuntimeError(f"ONNX has no scatter_reduce with {reduce=} and {include_self=}.")
+    return graph.op("ScatterElements", base, index, values, axis_i=axis, reduction_s=_REDUCTIONS[reduce])
+
+
 def build_graph(core: Core, example: Coded) -> onnx.ModelProto:
     names = _numeric(Coded._fields, INPUTS)
     axes = {
@@ -127,6 +140,7 @@ def build_graph(core: Core, example: Coded) -> onnx.ModelProto:
     with warnings.catch_warnings():
         # The tracing exporter is 70 times faster than its successor; the parity check guards its pitfalls.
         warnings.simplefilter("ignore")
+        register_custom_op_symbolic("aten::scatter_reduce", _scatter_reduce, OPSET)
         torch.onnx.export(
             core,
             tuple(example),

@@ -107,7 +107,7 @@ def _scan(
     wanted: Tensor,
     constants: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Scores as `policy.consider` does, one request at a time, so that memory does not grow with the batch."""
+    """Scores as `policy.consider` does, one request at a time, so memory does not grow with the batch."""
     order, table, padding, dated, start, end = layout
     caution, rare, lowest = constants[0], constants[1], constants[2]
     batch, blocks, count = time.shape[0], levels.shape[2], int(leaders)

@@ -290,7 +290,8 @@ class ResponseModel(nn.Module):
 
     def click(self, response: Response) -> Tensor:
         """The chance of rewarded feedback."""
-        return response.probs @ self.encoder.rewarded.float()
+        # With a column, since ONNX Runtime multiplies by a vector one row at a time.
+        return (response.probs @ self.encoder.rewarded.float().unsqueeze(1)).squeeze(-1)
 
     def revenue(self, click: Tensor, bid: Tensor) -> Tensor:
         """What an ad is expected to earn, weighted as the objective says."""

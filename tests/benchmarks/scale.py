@@ -1,6 +1,6 @@
 """Time and peak memory of whole runs on generated logs, as each dimension grows.
 
-    python -m tests.benchmarks.scale sweep [DIMENSION ...]   # one and ten times the usual size, cheap settings
+    python -m tests.benchmarks.scale sweep [DIMENSION ...]   # 1 and 10 times the usual size, with `CHEAP`
     python -m tests.benchmarks.scale full [FOLDER]           # 10 million rows, 1 million items, the defaults
     python -m tests.benchmarks.scale retrieval AGENT BUNDLE  # stage folders of a run on a large catalogue
 
@@ -171,10 +171,8 @@ def retrieval(agent, bundle, users=40):
     )
     same = theirs.id.unsqueeze(2) == ours.id.unsqueeze(1)
     alike = (theirs.vector.unsqueeze(2) == ours.vector.unsqueeze(1)).all(3)
-    print(
-        f"\nOf the items on {users} pages from scoring all {len(ids) - 1:,}, {same.any(2).float().mean():.1%} "
-        f"are on the bundle's, or {alike.any(2).float().mean():.1%} counting items that the model cannot tell apart."
-    )
+    print(f"\nRecall of {users} pages from scoring all {len(ids) - 1:,}: {same.any(2).float().mean():.1%}")
+    print(f"Counting items with equal vectors as one: {alike.any(2).float().mean():.1%}")
 
 
 if __name__ == "__main__":
