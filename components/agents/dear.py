@@ -17,7 +17,7 @@ from slatewise.components.model.response import ResponseModel
 
 
 class DearSettings(AdSettings):
-    alpha: float = Field(default=1.0, ge=0, description="The worth of one more page, in average pages.")
+    alpha: float = Field(default=1.5, ge=0, description="The worth of one more page, in average pages.")
     leaving: float = Field(default=-1.0, description="The experience of a user who leaves; going on is 1.")
 
 

@@ -86,7 +86,9 @@ class Lesson:
     def shrinkage(self, terms: Tensor) -> Tensor:
         return SHRINKAGE * self.agent.caution * terms.square().sum(2)
 
-    def critic_errors(self, heads: Tensor, terms: Tensor, carry: Tensor | None = None, regret: Tensor | float = 0.0) -> Tensor:
+    def critic_errors(
+        self, heads: Tensor, terms: Tensor, carry: Tensor | None = None, regret: Tensor | float = 0.0
+    ) -> Tensor:
         """[B, T] squared errors of a state value and its baseline, `heads` [.., 2], and terms [B, T, any].
 
         `regret` is what exploring cost each page, and is not held against its state.

@@ -70,8 +70,8 @@ class Recipe(Schema):
             isinstance(kind, type) and issubclass(kind, Agent) and issubclass(kind.Settings, LearnerSettings)
         ):
             raise InputError(
-                f"`plugins.{self.name}`: {self.plugin} must be a subclass of Agent, with Settings that extend "
-                "LearnerSettings."
+                f"`plugins.{self.name}`: {self.plugin} must be a subclass of Agent, with Settings that "
+                "extend LearnerSettings."
             )
         return kind
 

@@ -48,6 +48,7 @@ class Learner:
         self.selector = Environment(load_model(simulators["select"], log.device), log)
         self.starts = log.session_starts(Split.TRAIN)
         self.session_pages = max(len(log.pages_of(Split.TRAIN)) / len(self.starts), self.player.length)
+        self.played_pages = max(min(2 * self.session_pages, log.space.horizon), self.session_pages)
 
     def _learn(self, optimizer: torch.optim.Optimizer, segments: list[Segment], steps: int) -> None:
         replay = Replay(segments, self.agent.prioritised)
@@ -90,7 +91,7 @@ class Learner:
         """The return in a simulator that the agent never trains in, from other users' sessions."""
         starts = self.log.session_starts(Split.SELECT)
         torch.manual_seed(0)  # the same users and draws for every checkpoint
-        count = max(int(min(8 * self.settings.steps, 12_800) / self.session_pages), 8)
+        count = max(int(min(8 * self.settings.steps, 12_800) / self.played_pages), 8)
         chosen = np.random.default_rng(0).choice(starts if len(starts) else self.starts, count)
         return self.player.mean_return(self.selector, chosen)
 

@@ -31,6 +31,8 @@ BURST_AGES = (1, 3, 5)  # pages
 BURST_LEVELS = 8  # clicks
 EVEN_ODDS = 1.0  # clicks, real and usual, with which every category starts
 MOST_ENCODED = 2**15  # history rows at a time
+BID_KNOTS = 4
+CROWDING_SCALE = 3  # a lone weight would not get far enough before training stops
 NO_ITEM = 1e9  # an index that nothing has
 BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
 BURST_SCALE = 3  # rare features get few steps, so each step goes further
@@ -108,6 +110,10 @@ class ResponseModel(nn.Module):
     slot_effect: Tensor  # the clicks of each slot, over those of the first
     near_effect: Tensor  # and with a neighbour of the same category beside, and above or below, over none
     payout: Tensor  # an ad's revenue over its bid, when skipped and when clicked
+    bid_knots: (
+        Tensor  # where revenue bends against the bid: under a second price, high bids pay a lower share
+    )
+    bid_slopes: Tensor
 
     def __init__(self, space: Space) -> None:
         super().__init__()
@@ -144,7 +150,9 @@ class ResponseModel(nn.Module):
         self.leaving_by_depth = nn.Parameter(torch.zeros(space.horizon, 1))
         self.recent_width = 2 * space.groups + self.encoder.habits + FATIGUE * space.ads
         self.fatigue_in = nn.Parameter(torch.zeros(FATIGUE, HIDDEN))
-        self.fatigue_effect = nn.Parameter(torch.tensor([0.0, 0.5, 0.0, 0.1, 0.0, 0.0, 0.0]).unsqueeze(1))
+        self.fatigue_effect = nn.Parameter(
+            torch.tensor([0.01, 0.3, 0.01, 0.01, 0.01, 0.01, 0.05]).unsqueeze(1)
+        )
         self.returning = ReturnHead(self.recent_width)
         self.moves = MoveHead(space, self.recent_width) if space.several_scenarios else None
         self.values = ValueHead(space, PAIR) if space.value_scale else None
@@ -163,14 +171,20 @@ class ResponseModel(nn.Module):
         self.register_buffer("slot_effect", torch.ones(space.slots))
         self.register_buffer("near_effect", torch.ones(2))
         self.register_buffer("payout", torch.zeros(2))
+        self.register_buffer("bid_knots", torch.zeros(BID_KNOTS))
+        self.register_buffer("bid_slopes", torch.zeros(BID_KNOTS))
 
     def step(self, state: State, index: Tensor, rows: Rows) -> State:
         return self.encoder.advance(state, self.items(index), rows)
 
     def encode(self, index: Tensor, rows: Rows) -> State:
-        """Long histories go a few at a time, since memory grows with their padded size."""
-        parts = torch.arange(len(index), device=index.device).split(max(MOST_ENCODED // index.shape[1], 1))
-        return join(self.step(self.encoder.empty(len(part)), index[part], take(rows, part)) for part in parts)
+        """Histories go a few at a time, by length, since time and memory grow with their padded size."""
+        (lengths, order), states = (rows.page >= 0).sum(1).sort(stable=True), []
+        count = max(MOST_ENCODED // index.shape[1], 1)
+        for part, longest in zip(order.split(count), lengths.split(count), strict=True):
+            kept = part, slice(max(int(longest[-1]), 1))
+            states.append(self.step(self.encoder.empty(len(part)), index[kept], take(rows, kept)))
+        return take(join(states), order.argsort())
 
     def _bursts(self, counts: Tensor) -> Tensor:
         """Whether any one category lately got at least so many clicks within so many pages.
@@ -207,8 +221,10 @@ class ResponseModel(nn.Module):
         recent = [counts[:, :, 0], counts[:, :, LAGS + 1], habits[:, -1].log1p()]
         user = self.user_in(torch.cat([pooled, totals, tastes.flatten(1), recent[-1]], 1))
         if self.space.ads:  # the last term lets an ad annoy more after other ads
-            ads = felt[:, :, 1:].flatten(1)
-            recent.append(torch.cat([ads / (1 + ads.abs() / 4), ads[:, :1] * (ads[:, 2:3] - ads[:, :1])], 1))
+            ads = (felt[:, :, 1:] * (1 - self.encoder.trace_rates.unsqueeze(1))).flatten(1)
+            recent.append(
+                torch.cat([ads, ads[:, 1:2] * (ads[:, 2:3] / (1 - TRACE_RATES[1]) - ads[:, :1])], 1)
+            )
             user = user + recent[-1] @ self.fatigue_in
         taste = (tastes * self.taste_mix).sum(1)
         return Summary(
@@ -271,7 +287,7 @@ class ResponseModel(nn.Module):
         hidden = (
             hidden + lookup(self.slots, slot if seats.ad is None else slot + MAX_SLOTS * seats.ad)
         ).relu()
-        click = quick if seats.near is None else quick + seats.near @ self.crowding
+        click = quick if seats.near is None else quick + seats.near @ (CROWDING_SCALE * self.crowding)
         logits = self.classes(hidden) + click * self.encoder.rewarded.repeat(2)
         return Logits(torch.stack(logits.split(self.kinds, -1), -2), quick[..., 0], hidden)
 
@@ -295,8 +311,9 @@ class ResponseModel(nn.Module):
 
     def revenue(self, click: Tensor, bid: Tensor) -> Tensor:
         """What an ad is expected to earn, weighted as the objective says."""
+        price = (bid + bid.unsqueeze(-1).minimum(self.bid_knots) @ self.bid_slopes).relu()
         return (
-            self.space.log.objective.revenue * bid * (self.payout[0] * (1 - click) + self.payout[1] * click)
+            self.space.log.objective.revenue * price * (self.payout[0] * (1 - click) + self.payout[1] * click)
         )
 
     def restlessness(self, summary: Summary) -> Tensor:
@@ -305,8 +322,8 @@ class ResponseModel(nn.Module):
         counted = torch.cat([summary.pooled, summary.totals[:, :-BURSTS]], 1)
         shift: Tensor = self.leaving(counted) - summary.mood @ self.mood_effect
         shift = shift + counted[:, -len(EXCESS_LEVELS) :] @ self.excess_effect
-        if self.space.ads:
-            shift = shift + summary.recent[:, -FATIGUE:] @ self.fatigue_effect
+        if self.space.ads:  # ads never keep a user: agents would seek out any that seemed to by chance
+            shift = shift + summary.recent[:, -FATIGUE:] @ self.fatigue_effect.abs()
         return MAX_RESTLESSNESS * (shift[:, 0] / MAX_RESTLESSNESS).tanh()
 
     def leave_logits(self, summary: Summary, depth: Tensor) -> Tensor:

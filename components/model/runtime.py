@@ -40,7 +40,7 @@ def join(records: Iterable[Record]) -> Record:
     return combine(lambda *fields: torch.cat(fields), *records)
 
 
-def take(record: Record, index: Tensor | slice | tuple[slice, ...]) -> Record:
+def take(record: Record, index: Tensor | slice | tuple[Tensor | slice, ...]) -> Record:
     return combine(lambda field: field[index], record)
 
 

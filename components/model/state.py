@@ -54,7 +54,7 @@ class Encoder(nn.Module):
         self.session_gap = space.log.session_gap_ms
         self.habits = 2 * self.surfaces + self.kinds
         self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # how much a skip says, by slot
-        self.annoyance = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # of an ad, by slot
+        self.annoyance = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # the log of an ad's, by slot
         self.usual_item = nn.Parameter(torch.zeros(WIDTH + BIASES, 1))
         self.usual_place = nn.Parameter(torch.zeros(MAX_SLOTS + self.surfaces, 1))
         self.usual_level = nn.Parameter(torch.zeros(1))
@@ -112,7 +112,7 @@ class Encoder(nn.Module):
             items.bias[..., 2:] * hit,
         ]
         if self.ads:
-            traces += [ad, ad * (lookup(self.annoyance, slot) - items.bias[..., 2:])]
+            traces += [ad, ad * (lookup(self.annoyance, slot) - 2 * items.bias[..., 2:]).clamp(max=3).exp()]
         return one_hot(2 * items.group + missed, 2 * self.groups) * heeded, torch.cat(traces, -1)
 
     def signed(self, index: Tensor, feedback: Tensor) -> Tensor:

@@ -46,14 +46,23 @@ def _item_records(log: Log) -> NDArray[np.float64]:
     return standardised
 
 
-def _payout(log: Log, model: ResponseModel) -> Tensor:
-    rows = np.intersect1d(log.ad_rows, log.training_rows()) if log.space.ads else log.ad_rows
+def _measure_revenue(log: Log, model: ResponseModel) -> None:
+    """The share of the bid that is paid with and without a click, then how that bends with the bid."""
+    rows = np.intersect1d(log.ad_rows, log.training_rows())
+    if not len(rows):
+        return
     clicked = model.encoder.rewarded[log.tensor(log.data.row_feedback[rows])].long()
-    revenue, bids = (
-        model.payout.index_add(0, clicked, amounts)
-        for amounts in (log.tensor(np.nan_to_num(log.data.row_revenue[rows])), log.bids(rows))
+    revenue, bids = log.tensor(np.nan_to_num(log.data.row_revenue[rows])), log.bids(rows)
+    paid, offered = (model.payout.index_add(0, clicked, amounts) for amounts in (revenue, bids))
+    model.payout.copy_(paid / offered.clamp(min=1e-9))
+    model.bid_knots.copy_(
+        log.tensor(np.quantile(bids.cpu().numpy(), np.linspace(0.25, 1, len(model.bid_knots))))
     )
-    return revenue / bids.clamp(min=1e-9)
+    share = model.payout[clicked]
+    basis, rest = share.unsqueeze(1) * bids.unsqueeze(1).minimum(model.bid_knots), revenue - share * bids
+    model.bid_slopes.copy_(
+        log.tensor(np.linalg.lstsq(basis.cpu().numpy(), rest.cpu().numpy(), rcond=1e-3)[0])
+    )
 
 
 def build_model(log: Log) -> ResponseModel:
@@ -65,10 +74,9 @@ def build_model(log: Log) -> ResponseModel:
     items.available.copy_(log.tensor(np.stack([data.item_from, data.item_until], 1)))
     items.record.copy_(log.tensor(_item_records(log)))
     items.is_ad[log.tensor(data.row_item[log.ad_rows])] = True
-    items.is_ad &= (
-        items.available[:, 0] > items.available[:, 1]
-    )  # an item that is also sponsored stays an item
-    model.payout.copy_(_payout(log, model))
+    items.is_ad &= items.available[:, 0] > items.available[:, 1]  # a sponsored item stays an item
+    if log.space.ads:
+        _measure_revenue(log, model)
     items.features.measure(items.numbers)
     model.context.measure(log.tensor(data.page_numbers[:: 1 + len(data.page_time) // 100_000]))
     return model
