@@ -25,7 +25,7 @@ PREFIX = 16
 class RamSettings(AdSettings):
     rule: Literal["linear", "top_n"] = Field(default="linear", description="RAM-l or RAM-n.")
     alpha: float = Field(
-        default=0.3, ge=0, description="`linear`: pages of session given up for a page's reward."
+        default=0.2, ge=0, description="`linear`: pages of session given up for a page's reward."
     )
     top: int = Field(default=6, ge=1, description="`top_n`: the options from which revenue chooses.")
     reserve: float = Field(
