@@ -34,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
             sub.add_argument("--workdir", type=Path, default=workdir, metavar="DIR", help=hint)
         return sub
 
-    demo = command("demo", "demo", "run the pipeline on a built-in storefront", DEFAULT_WORKDIR / "demo")
+    demo = command("demo", "demo", "run the pipeline on a built-in marketplace", DEFAULT_WORKDIR / "demo")
 
     init = command("data", "init", "look at a log and write a config for it", None)
     init.add_argument("log", metavar="LOG", help="a file, folder or glob")

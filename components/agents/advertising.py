@@ -111,7 +111,7 @@ class Advertiser(Agent):
         return self.decide(future + barriers(choice, self.slot), choice, picks)
 
     def ad_errors(self, lesson: Lesson, target: Agent, experience: Tensor, paid: Tensor | None) -> Tensor:
-        """[B, T] for Q = `paid` + V + A, where `paid` is each option's known reward, `experience` the rest."""
+        """[B, T] for Q = `paid` + V + A, with each option's known reward `paid`, and `experience`."""
         slow, choice, option = cast(Advertiser, target), lesson.choice, lesson.flat(lesson.segment.option)
         with torch.no_grad():
             state = slow.ad_state(lesson.shown)

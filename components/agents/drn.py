@@ -112,9 +112,8 @@ class Drn(Agent):
             weights.copy_(perturb(weights, noise, self.settings.alpha))
 
         def act(choice: Choice) -> Tensor:
-            picks, sides = interleave(
-                *(side.advantages(choice) + choice.penalty for side in (self, rival)), self.size
-            )
+            ours, theirs = (side.advantages(choice) + choice.penalty for side in (self, rival))
+            picks, sides = interleave(ours, theirs, self.size)
             credits.append(2.0 * sides - 1)
             return picks
 

@@ -57,7 +57,7 @@ class Lesson:
 
     def steps(self, flat: Tensor) -> Tensor:
         """[B, T + 1, ...]"""
-        return flat.unflatten(0, (len(self.segment.weight), -1))
+        return torch.unflatten(flat, 0, (len(self.segment.weight), -1))
 
     def now(self, flat: Tensor) -> Tensor:
         """[B, T, ...] without the state that only follows."""

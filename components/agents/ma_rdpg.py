@@ -93,7 +93,7 @@ class MaRdpg(Team):
         """[B, F], which sum to 1. An actor observes the leading candidates, mood and recent clicks."""
         observation = [features[:, : self.size].mean(1), choice.mood, choice.totals[:, LAGS : LAGS + 1]]
         hidden = torch.cat([message, *observation], 1)
-        for layer in self.actors[:-1]:  # type: ignore[union-attr]
+        for layer in self.actors[:-1]:
             hidden = layer(hidden, choice.scenario).relu()
         logits: Tensor = self.actors[-1](hidden, choice.scenario)
         return (logits + self.lead).softmax(1)

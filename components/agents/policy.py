@@ -110,11 +110,9 @@ def rank(agent: Agent, state: State, context: Context, offer: Offer, size: int) 
     return scores.topk(size)[1], agent.insert(choice, picks) if agent.places_ads else picks[:, 0] * 0
 
 
-def explore_ads(
-    option: Tensor, allowed: Tensor, size: int, share: Tensor, random: Tensor
-) -> tuple[Tensor, Tensor]:
-    """With chance `share`, draw the option: no ad a third of the time, else any allowed ad in any slot."""
-    weights = allowed.float().unsqueeze(2).expand(-1, -1, size + 1).flatten(1)
+def explore_ads(option: Tensor, allowed: Tensor, share: Tensor, random: Tensor) -> tuple[Tensor, Tensor]:
+    """With chance `share`, draw anew: no ad a third of the time, else any of `allowed` [B, A, slots]."""
+    weights = allowed.float().flatten(1)
     weights = torch.cat([weights.sum(1, keepdim=True).clamp(min=1) / 2, weights], 1)
     total = weights.sum(1, keepdim=True)
     drawn = (weights.cumsum(1) > random[:, 1:].clamp(max=1 - 1e-6) * total).float().argmax(1)

@@ -69,7 +69,8 @@ class Player:
         if option is not None and explore:
             random = torch.rand(len(picks), 2, device=picks.device)
             share = torch.full_like(random[:, 0], AD_EXPLORING * explore)
-            option = explore_ads(option, choice.ads.allowed, agent.size, share, random)[0]
+            allowed = choice.ads.allowed.unsqueeze(2).expand_as(choice.ads.click)
+            option = explore_ads(option, allowed, share, random)[0]
         return picks, choice.penalty.gather(1, picks) > BARRED, option
 
     @torch.no_grad()
@@ -99,7 +100,7 @@ class Player:
                 ad = 0 * picks[:, 0] if option is None else option, outcome.parts[:, PARTS.index("revenue")]
                 ending = outcome.stay * self.discount, outcome.leave, world.absence(sessions)
                 pages.append((picks, filled, feedback, reward, *ad, *ending, weight))
-                state = base.step(state, outcome.index, outcome.rows)
+                state = base.step(state, outcome.shown, outcome.rows)
                 choice = look(sessions)
                 choices.append(choice)
             yield _segment(choices, pages)

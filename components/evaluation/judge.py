@@ -170,7 +170,7 @@ class Judge:
             exposure.index_add_(0, page.flatten(), ((page > 0) * weight.unsqueeze(1)).flatten() / len(starts))
             sessions, kept = thin(sessions, 0.5)
             if driver:
-                driver.tell(outcome.index, outcome.rows, kept)
+                driver.tell(outcome.shown, outcome.rows, kept)
         earned, lengths, shown, mix = (
             values.double().numpy() for values in (returns, pages, exposure, scenarios)
         )

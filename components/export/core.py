@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from slatewise.components.agents.agent import Agent
 from slatewise.components.agents.policy import Offer, candidate_count, explore, explore_ads, rank
 from slatewise.components.export.scan import Scan, explore_catalogue
-from slatewise.components.model.layout import chosen_ad
+from slatewise.components.model.layout import ad_option, chosen_ad
 from slatewise.components.model.response import Context
 from slatewise.components.model.state import Rows, State
 from slatewise.components.simulator.environment import AdOffer
@@ -160,10 +160,12 @@ class Core(nn.Module):
         codes, size = _widen(given.ad_item, 1), self.agent.size
         length = (page > 0).long().sum(1, keepdim=True)
         allowed = offer.allowed & (length > 0) & ~(codes.unsqueeze(2) == page.unsqueeze(1)).any(2)
-        option = option * chosen_ad(option, allowed.long(), size)[0][:, 0]
-        option, propensity = explore_ads(option, allowed, size, given.explore, given.ad_random)
+        wanted, place, slot = chosen_ad(option, allowed.long(), size)
+        option = (wanted * ad_option(place, slot.minimum(length), size))[:, 0]
+        allowed = allowed.unsqueeze(2) & (torch.arange(size + 1) <= length).unsqueeze(1)
+        option, propensity = explore_ads(option, allowed, given.explore, given.ad_random)
         ad, _, slot = chosen_ad(option, codes, size)
-        return ad[:, 0], slot.minimum(length)[:, 0], propensity
+        return ad[:, 0], slot[:, 0], propensity
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The manifest's outputs, in order, with codes for text."""

@@ -40,7 +40,7 @@ class Sessions(NamedTuple):
 class Outcome(NamedTuple):
     """The response to one page of P items. As displayed, with its ad, it has D slots."""
 
-    index: Tensor  # [B, D]
+    shown: Tensor  # [B, D] item indices
     rows: Rows  # [B, D]
     probs: Tensor  # [B, D, kinds], zero in empty slots
     slots: Tensor  # [B, P] where each item was displayed

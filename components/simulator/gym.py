@@ -117,7 +117,7 @@ class SessionEnv(gymnasium.Env[Observation, Any]):
         left = self.np_random.random() < outcome.leave.item()
         parts = dict(zip(PARTS, outcome.parts[0].tolist(), strict=True))
         parts["leaving"] = space.log.leave_reward * left
-        info |= {"parts": parts, "page": [space.item_ids[index] for index in outcome.index[0] if index]}
+        info |= {"parts": parts, "page": [space.item_ids[index] for index in outcome.shown[0] if index]}
         if left:
             back = self.np_random.random() < comes_back
             info["days_to_return"] = self.np_random.exponential(days) if back else math.inf

@@ -17,9 +17,6 @@ from slatewise.data_contracts.results import TRAINING_FILE, TrainingReport
 NOW = "2026-03-01T10:00:00Z"
 ADS = [{"item_id": "i31", "bid": 50}, {"item_id": "i32", "bid": 20}]
 ADVERTISERS = ["pacer", "ram", "dear"]
-SHORT_PAGE = pytest.mark.xfail(
-    strict=True, reason="Slots past a short page's end merge, but their chances do not."
-)
 every_agent = pytest.mark.parametrize("name", AGENTS)
 advertisers = pytest.mark.parametrize("name", ADVERTISERS)
 exploring = pytest.mark.parametrize("explore", [0.0, 1.0])
@@ -116,9 +113,7 @@ def test_an_ad_stays_within_a_short_page(ask):
 
 
 @advertisers
-@pytest.mark.parametrize(
-    "candidates", [["i3", "i6", "i9", "i12"], pytest.param(["i3", "i6"], marks=SHORT_PAGE)]
-)
+@pytest.mark.parametrize("candidates", [["i3", "i6", "i9", "i12"], ["i3", "i6"]])
 def test_an_ads_propensity_is_how_often_it_is_drawn(ask, candidates):
     pages = ask(0.9, copies=1500, ads=ADS, candidates=candidates)
     drawn = Counter((page.ad.item_id, page.ad.slot) for page in pages if page.ad)
