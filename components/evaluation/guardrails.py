@@ -10,6 +10,7 @@ from slatewise.components.evaluation.judge import Judge
 from slatewise.components.evaluation.valuation import Valuation, widened
 from slatewise.components.model.log import Index
 from slatewise.components.serving.runtime import Bundle
+from slatewise.components.simulator.environment import MAX_OFFERED
 from slatewise.data_contracts.config.learning import Guardrails
 from slatewise.data_contracts.results import Check
 
@@ -54,7 +55,7 @@ def check_sessions(
     data = names.log.data
     exposure = np.sum([played.exposure for played in policy.played], axis=0)
     coverage = np.count_nonzero(exposure) / min(
-        max(len(exposure) - 1, 1), max(exposure.sum() * len(starts), 1)
+        max(min(len(exposure) - 1, MAX_OFFERED), 1), max(exposure.sum() * len(starts), 1)
     )
     length = policy.pages / incumbent.pages
     ads = sum(played.ads for played in policy.played)

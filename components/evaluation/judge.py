@@ -60,25 +60,27 @@ class Judge:
         self.world, self.model, self.log = world, world.model, world.log
         self.held_out = self._read_held_out()
 
-    def exposure_logits(self, view: View, allowed: Tensor) -> Tensor:
-        return self.model.quick_logits(view, self.world.items, 1).masked_fill(~allowed, NO).log_softmax(1)
+    def exposure(self, view: View, allowed: Tensor) -> Tensor:
+        """[B, offered] the logging policy's chance of showing each item; above 0 for all that are allowed."""
+        logits = self.model.quick_logits(view, self.world.items, 1).masked_fill(~allowed, NO)
+        return logits.softmax(1).clamp_(min=1e-12) * allowed
 
     def _features(
         self,
         view: View,
-        allowed: Tensor,
+        shown: Tensor,
         depth: Tensor,
         who: Tensor,
         index: Tensor,
         slot: Tensor,
         with_ad: Tensor,
     ) -> Tensor:
+        """`shown` is the pages' `exposure`."""
         model, items = self.model, self.model.items(index)
-        shown = self.exposure_logits(view, allowed)
-        usual = (shown.exp() * model.quick_logits(view, self.world.items, 0)).sum(1)
+        usual = (shown * model.quick_logits(view, self.world.items, 0)).sum(1)
         logits, quick, _ = model.logits(view, who, items, Seats(slot))
         click = logits[:, 0].softmax(1) @ model.encoder.rewarded.float()
-        chance = shown[who, self.world.places[index]] + allowed.sum(1).clamp(min=1).log()[who]
+        chance = (shown[who, self.world.places[index]] * shown.sign().sum(1)[who]).log()
         clicked = (view.window > 0).float()
         category = model.items.categories[:, 0]
         alike = (category[view.window.abs().long()] * clicked)[who] == category[index].unsqueeze(1)
@@ -96,8 +98,11 @@ class Judge:
             allowed = model.items.eligible(world.offered, log.tensor(log.data.page_time[batch.pages]))
             depth = log.tensor(log.session_depth[batch.pages])
             slot, with_ad = batch.seats.slot, who[batch.ad].bincount(minlength=len(depth)).clamp(max=1)
-            features = self._features(batch.view, allowed, depth, who, index, slot, with_ad)
-            drawn = self.exposure_logits(batch.view, allowed).exp().cumsum(1)
+            shown = self.exposure(batch.view, allowed)
+            features, drawn = (
+                self._features(batch.view, shown, depth, who, index, slot, with_ad),
+                shown.cumsum(1),
+            )
             draws = torch.rand(len(drawn), 8) * drawn[:, -1:]
             others = world.offered[torch.searchsorted(drawn, draws).clamp(max=drawn.shape[1] - 1)]
             real, other = (
@@ -148,6 +153,8 @@ class Judge:
                 if driver
                 else world.imitate(sessions)
             )
+            if driver and not self.log.space.revenue:  # no agent places these ads, so none can drop them
+                option = world.usual_ads(sessions)
             chosen = (((number + sessions.depth) % DESCRIBED == 0) & (page[:, 0] > 0)).nonzero()[:, 0]
             who, slot = page[chosen].nonzero().unbind(1)
             part, index = take(sessions, chosen), page[chosen][who, slot]
@@ -156,7 +163,15 @@ class Judge:
             torch.manual_seed(seed * 1009 + len(by_page))  # policies meet the same luck
             sessions, outcome = world.step(sessions, page, option)
             slot, with_ad = outcome.slots[chosen][who, slot], outcome.rows.ad.sum(1)
-            features = self._features(part.view, part.allowed, part.depth, who, index, slot, with_ad[chosen])
+            features = self._features(
+                part.view,
+                self.exposure(part.view, part.allowed),
+                part.depth,
+                who,
+                index,
+                slot,
+                with_ad[chosen],
+            )
             slots.append(Slots(index, features, part.weight[who]))
             reward, worth = (
                 outcome.parts.sum(1) * weight,

@@ -76,7 +76,7 @@ class Replay:
                 torch.where(found.any(2), found.float().argmax(2), self.cutoff),
                 target == index,
                 log.tensor(log.data.row_propensity[logged]),
-                self.judge.exposure_logits(view, allowed).gather(1, world.places[index]).exp(),
+                self.judge.exposure(view, allowed).gather(1, world.places[index]),
                 *(
                     model.respond(view, model.items(shown), Seats(rows.slot)).reward
                     for shown in (index, target)

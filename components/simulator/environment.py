@@ -174,15 +174,19 @@ class Environment:
         return torch.stack([ever.sigmoid(), (-log_rate).exp()], 1)
 
     def imitate(self, sessions: Sessions) -> tuple[Tensor, Tensor | None]:
-        """A page drawn as the logging policy would, with ads as often, and in such slots, as the log has."""
+        """A page drawn as the logging policy would, and its ads."""
         logits = self.model.quick_logits(sessions.view, self.items, 1)
         noisy = logits - torch.rand_like(logits).clamp(min=1e-20).log().neg().log()
         scores, places = noisy.masked_fill(~sessions.allowed, NO).topk(min(self.size, len(self.offered)))
         page = pad(self.offered[places] * (scores > NO), (0, self.size - places.shape[1]))
+        return page, self.usual_ads(sessions)
+
+    def usual_ads(self, sessions: Sessions) -> Tensor | None:
+        """Ads as often, and in such slots, as the log has them."""
         if not self.log.space.ads:
-            return page, None
-        slot = self._logged_ads(len(page))[2].clamp(max=self.size)
-        return page, ad_option(0 * slot, slot, self.size) * (torch.rand_like(sessions.weight) < self.ad_share)
+            return None
+        slot = self._logged_ads(len(sessions.weight))[2].clamp(max=self.size)
+        return ad_option(0 * slot, slot, self.size) * (torch.rand_like(sessions.weight) < self.ad_share)
 
 
 def thin(sessions: Sessions, floor: float) -> tuple[Sessions, Tensor]:

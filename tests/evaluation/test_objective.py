@@ -11,6 +11,7 @@ from toy_logs import load, trained_market
 from slatewise.components.evaluation import run_gate
 from slatewise.components.evaluation.fidelity import check_fidelity, real_sessions
 from slatewise.components.evaluation.gate import Gate
+from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.config.learning import GateSettings
 
 SETTINGS = GateSettings(pages=1000)
@@ -78,3 +79,14 @@ def test_a_steep_discount_counts_the_first_page_alone(folder, judges):
     assert played.pages.mean() > 2
     assert played.returns.mean() == pytest.approx(played.by_page[0], rel=1e-4)
     assert played.returns.mean() == pytest.approx(real_sessions(log).reward, rel=0.15)
+
+
+@torch.no_grad()
+def test_no_candidate_gains_by_dropping_ads_that_earn_no_revenue(folder, judges):
+    log = load(folder)
+    log.space = log.space.model_copy(update={"revenue": False})
+    gate = Gate(log, judges, SETTINGS, 0)
+    myopic, logging = gate.value(Bundle(exported(folder, "myopic"))), gate.value(None)
+    assert myopic.played[0].ads / myopic.pages == pytest.approx(
+        logging.played[0].ads / logging.pages, rel=0.25
+    )
