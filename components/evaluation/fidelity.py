@@ -26,11 +26,22 @@ def _mix(log: Log, pages: np.ndarray) -> dict[str, float]:
     return {name: share for name, share in named if name or share > 0.001}
 
 
+def _page_rewards(log: Log) -> NDArray[np.float64]:
+    return np.diff(np.append(0, log.data.reward(log.target_rows).cumsum())[log.target_offsets])
+
+
+def best_sessions(log: Log) -> float:
+    """The mean return of the log's best hundredth of sessions."""
+    spec, depth = log.space.log, log.session_depth
+    reward = _page_rewards(log) + spec.leave_reward * (log.data.page_ending == Ending.LEFT)
+    returns = np.bincount(np.cumsum(depth == 0) - 1, reward * spec.objective.discount**depth)
+    return float(np.sort(returns)[-max(len(returns) // 100, 1) :].mean())
+
+
 def real_sessions(log: Log, pages: NDArray[np.bool_] | slice = slice(None)) -> SessionProfile:
     """The mean logged session up to the horizon, by Kaplan-Meier, so that cut-off sessions bias nothing."""
     data, horizon = log.data, log.space.horizon
-    earned = data.reward(log.target_rows)
-    reward = np.diff(np.append(0, earned.cumsum())[log.target_offsets])
+    reward = _page_rewards(log)
 
     def by_depth(values: np.ndarray) -> np.ndarray:
         return np.bincount(log.session_depth[pages], values[pages], horizon)[:horizon]

@@ -10,7 +10,12 @@ from slatewise.components.evaluation import valuation
 from slatewise.components.evaluation.correction import correct
 from slatewise.components.evaluation.driver import Bundles, Names
 from slatewise.components.evaluation.estimators import Estimate, clustered_mean, discounted_gain, ranking
-from slatewise.components.evaluation.fidelity import check_fidelity, real_sessions, simulated_sessions
+from slatewise.components.evaluation.fidelity import (
+    best_sessions,
+    check_fidelity,
+    real_sessions,
+    simulated_sessions,
+)
 from slatewise.components.evaluation.guardrails import check_latency, check_sessions
 from slatewise.components.evaluation.judge import Judge
 from slatewise.components.evaluation.observed import observed_returns
@@ -48,7 +53,7 @@ class Gate:
     def __init__(self, log: Log, simulators: dict[Role, Path], settings: GateSettings, seed: int) -> None:
         self.log, self.settings, self.seed, self.names = log, settings, seed, Names(log)
         self.judges = [Judge(Environment(load_model(simulators[role], log.device), log)) for role in JUDGES]
-        self.real = real_sessions(log)
+        self.real, self.ceiling = real_sessions(log), best_sessions(log)
         held_out = self.judges[0].held_out
         chance_endings = float(held_out.stay_variance.mean()) * len(log.training_rows())
         self.leaving_noise = chance_endings**0.5 / max(len(log.session_starts(Split.TRAIN)), 1)
@@ -74,7 +79,9 @@ class Gate:
             for sessions, judge in zip(played, self.judges, strict=True)
         ]
         observed = None if bundle else self.real.reward
-        return Valuation(played, corrections, self.log.page_user[self.starts], self.leaving_noise, observed)
+        return Valuation(
+            played, corrections, self.log.page_user[self.starts], self.leaving_noise, self.ceiling, observed
+        )
 
     def reenact(self, champion: Bundle | None, logging: Valuation) -> tuple[Valuation, SessionProfile]:
         """Simulated and real sessions of one policy that wrote the log.
@@ -230,9 +237,16 @@ class Gate:
 
 
 def _winner(assessments: list[Assessment]) -> str | None:
-    """Of those that pass, the best by a mark halfway between its estimate and its lower bound."""
+    """Of those that pass, the best by a mark halfway between its estimate and its lower bound.
+
+    Slots that the log does not cover count half, so of two that seem alike the better founded wins.
+    """
+
+    def mark(entry: Assessment) -> float:
+        return (1 + (entry.lift.value + entry.lift.low) / 2) * (1 - (entry.unsupported_share or 0) / 2)
+
     passed = [entry for entry in assessments if entry.verdict == "pass"]
-    return max(passed, key=lambda entry: entry.lift.value + entry.lift.low).name if passed else None
+    return max(passed, key=mark).name if passed else None
 
 
 @torch.no_grad()

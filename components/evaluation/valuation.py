@@ -14,14 +14,16 @@ from slatewise.data_contracts.results import Interval
 FEEDBACK_ERROR = 0.06
 LEAVING_ERROR = 12.0  # over the square root of the number of sessions that ended by chance
 UNSUPPORTED_ERROR = 0.15
+# What a simulated session earns beyond the log's best ones is extrapolation, and is only partly believed.
+BEYOND_DOUBT, BEYOND_ERROR = 0.5, 0.25
 CORRELATION = 0.5  # of these errors between two trained policies, which lean on the same beliefs
 
 
 class Valuation:
     """One policy before every judge.
 
-    `leaving_noise` is the relative noise in the log's own rate of leaving. `observed` is the real return
-    of the logging policy, and is given for that policy alone.
+    `leaving_noise` is the relative noise in the log's own rate of leaving, and `ceiling` the return of its
+    best sessions. `observed` is the real return of the logging policy, and is given for that policy alone.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class Valuation:
         corrections: list[Correction],
         users: NDArray[np.int64],
         leaving_noise: float,
+        ceiling: float,
         observed: float | None,
     ) -> None:
         self.played, self.users, self.trained = played, users, observed is None
@@ -46,7 +49,9 @@ class Valuation:
         noise = max(part.leaving.standard_error for part in corrections)
         trust = prior**2 / max(prior**2 + noise**2, 1e-12)
         shifts = [part.reward.value + trust * part.leaving.value for part in corrections]
-        self.by_judge = np.array([part.returns.mean() for part in played]) + shifts
+        corrected = np.array([part.returns + shift for part, shift in zip(played, shifts, strict=True)])
+        beyond = (corrected - ceiling).clip(0).mean(1) * self.trained
+        self.by_judge = corrected.mean(1) - BEYOND_DOUBT * beyond
         self.influence = np.mean(
             [c.reward.influence + trust * c.leaving.influence for c in corrections], axis=0
         )
@@ -55,6 +60,7 @@ class Valuation:
             (1 - trust) * prior,
             FEEDBACK_ERROR * distance * size,
             UNSUPPORTED_ERROR * self.unsupported * size,
+            BEYOND_ERROR * beyond.mean(),
         ]
         self.model_error = float(np.linalg.norm(errors))
         if observed is not None:

@@ -90,3 +90,16 @@ def test_no_candidate_gains_by_dropping_ads_that_earn_no_revenue(folder, judges)
     assert myopic.played[0].ads / myopic.pages == pytest.approx(
         logging.played[0].ads / logging.pages, rel=0.25
     )
+
+
+@torch.no_grad()
+def test_a_return_beyond_the_logs_best_sessions_is_half_believed_and_less_certain(folder, judges):
+    gate, bundle = Gate(load(folder), judges, SETTINGS, 0), Bundle(exported(folder, "myopic"))
+    assert gate.ceiling > 2 * gate.real.reward
+    gate.ceiling = np.inf
+    believed, logging = gate.value(bundle), gate.value(None)
+    gate.ceiling = -100
+    doubted = gate.value(bundle)
+    assert doubted.value == pytest.approx((believed.value - 100) / 2, abs=0.05 * believed.value)
+    assert doubted.model_error > 25 > believed.model_error
+    assert gate.value(None).value == pytest.approx(logging.value, rel=0.1)
