@@ -239,11 +239,11 @@ class Gate:
 def _winner(assessments: list[Assessment]) -> str | None:
     """Of those that pass, the best by a mark halfway between its estimate and its lower bound.
 
-    Slots that the log does not cover count half, so of two that seem alike the better founded wins.
+    Slots that the log does not cover count three quarters, so the better founded of two equals wins.
     """
 
     def mark(entry: Assessment) -> float:
-        return (1 + (entry.lift.value + entry.lift.low) / 2) * (1 - (entry.unsupported_share or 0) / 2)
+        return (1 + (entry.lift.value + entry.lift.low) / 2) * (1 - (entry.unsupported_share or 0) / 4)
 
     passed = [entry for entry in assessments if entry.verdict == "pass"]
     return max(passed, key=mark).name if passed else None
