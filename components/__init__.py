@@ -10,3 +10,4 @@ os.environ.update(
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
 )
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages spare torch's large tensors most page faults

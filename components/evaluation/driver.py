@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from slatewise.components.model.state import Rows
 from slatewise.components.serving.runtime import Bundle, Tensors
 from slatewise.components.simulator.environment import AdOffer
 
+THREADS = min(os.cpu_count() or 1, 8)
 CHUNK = 64  # users who share one list of candidates
 
 
@@ -111,8 +114,9 @@ class Driver:
                 "ad_random": self.rng.random((len(pages), 2), np.float32),
             }
         )
-        answers = []
-        for start in range(0, len(pages), CHUNK):
+        feeds["random"] = self.rng.random((len(pages), size, 2), np.float32)
+
+        def run(start: int) -> Tensors:
             part = slice(start, start + CHUNK)
             mask = allowed[part].numpy()
             listed = np.append(np.flatnonzero(mask.any(0)), 0)
@@ -124,9 +128,11 @@ class Driver:
                 "candidate_category": names.categories[items][None],
                 "exclude": names.items[items[places] * np.take_along_axis(barred, places, 1)],
                 "explore": np.full(len(mask), self.explore, np.float32),
-                "random": self.rng.random((len(mask), size, 2), np.float32),
             }
-            answers.append(self.bundle.run({name: value[part] for name, value in feeds.items()} | request))
+            return self.bundle.run({name: value[part] for name, value in feeds.items()} | request)
+
+        with ThreadPoolExecutor(THREADS) as pool:  # the gate runs alone, and the graph releases the GIL
+            answers = list(pool.map(run, range(0, len(pages), CHUNK)))
         answer = {name: np.concatenate([part[name] for part in answers]) for name in answers[0]}
         self.memory = answer["next_memory"]
         page = torch.tensor([[names.index[item] for item in page] for page in answer["items"]])

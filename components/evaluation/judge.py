@@ -16,7 +16,8 @@ from slatewise.components.serving.runtime import Bundle
 from slatewise.components.simulator.environment import NO, PARTS, Environment, Sessions, thin
 from slatewise.data_contracts.trajectories import Ending, Split
 
-HELD_OUT_BATCHES = 12
+HELD_OUT_COST, BATCH_COST = 48_000, 4000  # as `Batches` counts them
+MOST_SCORES = 2**22  # pages times items in a batch; larger tensors spend their time in page faults
 DESCRIBED = 4  # one simulated page in this many is described; neighbours say much the same
 RARE = np.log(0.05)  # shown this much less often than chance, an item is as good as never shown
 
@@ -92,7 +93,8 @@ class Judge:
     def _read_held_out(self) -> HeldOut:
         model, log, world = self.model, self.log, self.world
         batches, parts = Batches(log, log.shown & (log.page_split == Split.GATE)), []
-        for runs in batches.plan(np.random.default_rng(0), cost=4000)[:HELD_OUT_BATCHES]:
+        cost = min(BATCH_COST, MOST_SCORES // len(world.offered))
+        for runs in batches.plan(np.random.default_rng(0), cost)[: HELD_OUT_COST // cost]:
             batch = batches.load(model, runs)
             who, index = batch.who, batch.items.id
             allowed = model.items.eligible(world.offered, log.tensor(log.data.page_time[batch.pages]))
