@@ -1,9 +1,9 @@
 """Ask an exported bundle for pages, for logged users and then page by page."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
 import os
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
