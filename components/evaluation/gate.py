@@ -111,8 +111,7 @@ class Gate:
         self, policy: Valuation, incumbent: Valuation, replayed: Replayed, check: OffPolicy
     ) -> Iterator[str]:
         """Why the log may not bear out the simulator on this policy."""
-        covered = policy.value - abs(policy.value) * policy.unsupported
-        if policy.unsupported > self.settings.max_unsupported and covered <= incumbent.value:
+        if policy.unsupported > self.settings.max_unsupported and policy.covered <= incumbent.value:
             yield f"The log hardly covers {policy.unsupported:.0%} of its choices."
         if policy.effective_rows < MIN_EFFECTIVE_ROWS:
             yield f"Only about {policy.effective_rows:.0f} held-out rows resemble its choices."

@@ -15,7 +15,7 @@ FEEDBACK_ERROR = 0.06
 LEAVING_ERROR = 12.0  # over the square root of the number of sessions that ended by chance
 UNSUPPORTED_ERROR = 0.15
 # What a simulated session earns beyond the log's best ones is extrapolation, and is only partly believed.
-BEYOND_DOUBT, BEYOND_ERROR = 0.5, 0.25
+BEYOND_DOUBT, BEYOND_ERROR = 0.5, 0.15
 CORRELATION = 0.5  # of these errors between two trained policies, which lean on the same beliefs
 
 
@@ -48,14 +48,20 @@ class Valuation:
         prior = LEAVING_ERROR * leaving_noise * distance * size
         noise = max(part.leaving.standard_error for part in corrections)
         trust = prior**2 / max(prior**2 + noise**2, 1e-12)
-        shifts = [part.reward.value + trust * part.leaving.value for part in corrections]
-        corrected = np.array([part.returns + shift for part, shift in zip(played, shifts, strict=True)])
-        beyond = (corrected - ceiling).clip(0).mean(1) * self.trained
-        self.by_judge = corrected.mean(1) - BEYOND_DOUBT * beyond
+        shifts = np.array([part.reward.value + trust * part.leaving.value for part in corrections])
         self.influence = np.mean(
             [c.reward.influence + trust * c.leaving.influence for c in corrections], axis=0
         )
+        if self.trained:  # it was picked for looking good, so a correction upward must clear its own noise
+            shifts -= shifts.clip(0, 2 * Estimate(0.0, self.influence).standard_error)
+        corrected = np.array([part.returns + shift for part, shift in zip(played, shifts, strict=True)])
+        beyond = (corrected - ceiling).clip(0).mean(1) * self.trained
+        self.by_judge = corrected.mean(1) - BEYOND_DOUBT * beyond
         self.value = float(self.by_judge.mean())
+        self.covered = float(
+            corrected.mean() - abs(corrected.mean()) * self.unsupported
+        )  # with no credit outside
+        size = min(size, abs(self.value))
         errors = [
             (1 - trust) * prior,
             FEEDBACK_ERROR * distance * size,

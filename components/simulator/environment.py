@@ -186,7 +186,9 @@ class Environment:
         if not self.log.space.ads:
             return None
         slot = self._logged_ads(len(sessions.weight))[2].clamp(max=self.size)
-        return ad_option(0 * slot, slot, self.size) * (torch.rand_like(sessions.weight) < self.ad_share)
+        return ad_option(0 * slot, slot, self.size) * (
+            torch.rand_like(sessions.weight) < float(self.ad_share)
+        )
 
 
 def thin(sessions: Sessions, floor: float) -> tuple[Sessions, Tensor]:
