@@ -182,7 +182,7 @@ class ResponseModel(nn.Module):
         (lengths, order), states = (rows.page >= 0).sum(1).sort(stable=True), []
         count = max(MOST_ENCODED // index.shape[1], 1)
         for part, longest in zip(order.split(count), lengths.split(count), strict=True):
-            kept = part, slice(max(int(longest[-1]), 1))
+            kept = part, slice(max(int(longest[-1]), 1) if index.is_cpu else None)  # a GPU would have to wait
             states.append(self.step(self.encoder.empty(len(part)), index[kept], take(rows, kept)))
         return take(join(states), order.argsort())
 
