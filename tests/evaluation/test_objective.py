@@ -11,6 +11,7 @@ from toy_logs import load, trained_market
 from slatewise.components.evaluation import run_gate
 from slatewise.components.evaluation.fidelity import check_fidelity, real_sessions
 from slatewise.components.evaluation.gate import Gate
+from slatewise.components.evaluation.valuation import BEYOND_ERROR
 from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.config.learning import GateSettings
 
@@ -101,5 +102,5 @@ def test_a_return_beyond_the_logs_best_sessions_is_half_believed_and_less_certai
     gate.ceiling = -100
     doubted = gate.value(bundle)
     assert doubted.value == pytest.approx((believed.value - 100) / 2, abs=0.05 * believed.value)
-    assert doubted.model_error > 25 > believed.model_error
+    assert doubted.model_error > 100 * BEYOND_ERROR > believed.model_error
     assert gate.value(None).value == pytest.approx(logging.value, rel=0.1)
