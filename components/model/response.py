@@ -179,7 +179,8 @@ class ResponseModel(nn.Module):
 
     def encode(self, index: Tensor, rows: Rows) -> State:
         """Histories go a few at a time, by length, since time and memory grow with their padded size."""
-        (lengths, order), states = (rows.page >= 0).sum(1).sort(stable=True), []
+        ends = (rows.page >= 0) * torch.arange(1, index.shape[1] + 1, device=index.device)
+        (lengths, order), states = ends.amax(1).sort(stable=True), []
         count = max(MOST_ENCODED // index.shape[1], 1)
         for part, longest in zip(order.split(count), lengths.split(count), strict=True):
             kept = part, slice(max(int(longest[-1]), 1) if index.is_cpu else None)  # a GPU would have to wait
