@@ -24,7 +24,14 @@ def plot_sweep(run, path):
             places.setdefault((round(pages, 1), round(revenue, 1)), []).append(label)
         for point, names in places.items():
             label = "; ".join(names)
-            axes.annotate(label, point, (5, 4), textcoords="offset points", fontsize=8, color=style["color"])
+            axes.annotate(
+                label,
+                point,
+                (5, -10 if style["marker"] == "^" else 4),
+                textcoords="offset points",
+                fontsize=8,
+                color=style["color"],
+            )
 
     for agent, color, marker in [("ram", "tab:blue", "o"), ("dear", "tab:red", "^")]:
         labels = {agent: "default"} | {one.name: one.settings for one in SWEEP if one.agent == agent}
