@@ -112,9 +112,9 @@ class Driver:
                 "ad_item": names.items[(ads.id * ads.allowed).numpy()],
                 "ad_bid": ads.bid.numpy(),
                 "ad_random": self.rng.random((len(pages), 2), np.float32),
+                "random": self.rng.random((len(pages), size, 2), np.float32),
             }
         )
-        feeds["random"] = self.rng.random((len(pages), size, 2), np.float32)
 
         def run(start: int) -> Tensors:
             part = slice(start, start + CHUNK)

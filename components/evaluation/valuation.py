@@ -58,9 +58,8 @@ class Valuation:
         beyond = (corrected - ceiling).clip(0).mean(1) * self.trained
         self.by_judge = corrected.mean(1) - BEYOND_DOUBT * beyond
         self.value = float(self.by_judge.mean())
-        self.covered = float(
-            corrected.mean() - abs(corrected.mean()) * self.unsupported
-        )  # with no credit outside
+        undoubted = float(corrected.mean())
+        self.covered = undoubted - abs(undoubted) * self.unsupported  # uncovered slots earn nothing
         size = min(size, abs(self.value))
         errors = [
             (1 - trust) * prior,
