@@ -1,5 +1,6 @@
 """What ingest and validation hand to the stages after them."""
 
+import glob
 from pathlib import Path
 from typing import Literal
 
@@ -40,16 +41,14 @@ class Ingested(Schema):
     database: Path  # DuckDB views: events, rejected, items, users
     rows: RowCounts
     columns: list[str]  # those that the log fills; the other standard columns are null
-    worst_file: str  # of the files that are not tiny, the one with the largest share of rejected rows
+    worst_file: str  # the file with the largest share of rejected rows
     worst_file_share: float
     future_rows: int
     scope: Scope
     positives_only: bool
     notes: list[str]
     samples: list[RejectedRow]
-    files: int
     files_parsed: int  # the files that were new or changed
-    erasures: int  # users erased from this working folder so far
 
     @property
     def parts(self) -> list[Path]:
@@ -58,7 +57,8 @@ class Ingested(Schema):
 
     @property
     def events(self) -> str:
-        return str(self.folder / "events" / "*.parquet")
+        """A glob of `parts`."""
+        return str(Path(glob.escape(str(self.folder)), "events", "*.parquet"))
 
     @property
     def rejected(self) -> Path:

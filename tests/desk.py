@@ -2,7 +2,10 @@
 
 import csv
 import json
+import subprocess
+import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -22,6 +25,16 @@ needs_real_logs = pytest.mark.skipif(not SHARED.is_dir(), reason="the public log
 
 def row(user, item, seconds, feedback="skip", **more):
     return {"user_id": user, "item_id": item, "timestamp": START + seconds, "feedback": feedback, **more}
+
+
+@contextmanager
+def connected_user(database):
+    """Another process that holds the database open, as DuckDB's shell does."""
+    script = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    command = [sys.executable, "-c", script, database]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as user:
+        user.stdout.readline()
+        yield
 
 
 class Desk:

@@ -41,20 +41,27 @@ def find_layout(path: Path, source: Source, wanted: set[str]) -> Layout | None:
         lines = list(itertools.islice(file, HEAD_LINES))
     if any("\0" in line for line in lines[:1]):
         raise UnicodeError("it holds NUL bytes, as UTF-16 does")
-    choices, header = [], source.header
-    for delimiter in DELIMITERS:
-        reader = csv.reader(lines, delimiter=delimiter, quotechar='"' if source.quoted else None)
-        rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-        widths = Counter(len(row) for row, _ in rows if any(row))
-        if header and widths:
-            choices.append(((0, widths[len(header)], 0), Layout(delimiter, 0, 0, header, source.quoted)))
-        for count, (row, line) in enumerate([] if header else rows, 1):
-            if any(row):
-                known = len(wanted & set(map(plain, row)))  # a single name may be a value that looks like one
-                is_wide = len(row) > 1 and 2 * sum(map(bool, row)) > len(row)
-                score = (known * (known > 1), is_wide * widths[len(row)], -line)
-                choices.append((score, Layout(delimiter, line, count, row, source.quoted)))
+    choices = [choice for delimiter in DELIMITERS for choice in _layouts(lines, delimiter, source, wanted)]
     return max(choices, key=lambda choice: choice[0])[1] if choices else None
+
+
+def _layouts(
+    lines: list[str], delimiter: str, source: Source, wanted: set[str]
+) -> Iterator[tuple[tuple[int, int, int], Layout]]:
+    """Each way to read the lines, after its score: wanted names, rows as wide as it, and an early line."""
+    reader = csv.reader(lines, delimiter=delimiter, quotechar='"' if source.quoted else None)
+    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    widths = Counter(len(row) for row, _ in rows if any(row))
+    if source.header:
+        if widths:
+            yield (0, widths[len(source.header)], 0), Layout(delimiter, 0, 0, source.header, source.quoted)
+        return
+    for count, (row, line) in enumerate(rows, 1):
+        if any(row):
+            known = len(wanted & set(map(plain, row)))  # a single name may be a value that looks like one
+            is_wide = len(row) > 1 and 2 * sum(map(bool, row)) > len(row)
+            score = (known if known > 1 else 0, widths[len(row)] if is_wide else 0, -line)
+            yield score, Layout(delimiter, line, count, row, source.quoted)
 
 
 def row_lines(path: Path, name: str, layout: Layout) -> Iterator[int]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from slatewise.components.workdir import lock, write_atomic
-from slatewise.data_contracts.errors import InputError
 from slatewise.sql.engine import literal, open_engine
 
 ERASED_FILE = "erased.json"
@@ -21,15 +20,13 @@ def erased_digests(workdir: Path) -> list[str]:
 
 
 def erase_user(user_id: str, workdir: Path) -> int:
-    """Delete the user's rows and every stage built from them, and return how many rows the last ingest held.
+    """Delete the user's rows and every stage built from them, and return how many the newest ingest held.
 
     Later ingests leave the user out, although the source logs may still have them.
     """
-    if not workdir.is_dir():
-        raise InputError(f"There is no working folder at {workdir}. Name yours with --workdir.")
     user_id = user_id.strip()
     with lock(workdir, "ingest"):
-        rows = _count_rows(user_id, workdir / DATABASE_FILE)
+        rows = _count_rows(user_id, workdir)
         digests = sorted({*erased_digests(workdir), hashlib.sha256(user_id.encode()).hexdigest()})
         write_atomic(workdir / ERASED_FILE, json.dumps({"format_version": 1, "sha256": digests}))
         (workdir / DATABASE_FILE).unlink(missing_ok=True)
@@ -39,14 +36,15 @@ def erase_user(user_id: str, workdir: Path) -> int:
     return rows
 
 
-def _count_rows(user_id: str, database: Path) -> int:
-    if not database.exists():
+def _count_rows(user_id: str, workdir: Path) -> int:
+    """Not through the database, which a connected user locks and whose views break when the folder moves."""
+    tables = [path for path in workdir.glob("stages/ingest/*/events") if not path.parent.suffix]
+    if not tables:
         return 0
+    parts = list(max(tables, key=lambda path: path.stat().st_mtime).glob("*.parquet"))
+    rows = f"read_parquet({literal(parts)}, hive_partitioning = false)"
     with open_engine() as engine:
-        engine.execute(f"ATTACH {literal(str(database))} AS views (READ_ONLY)")
-        return int(
-            engine.execute(f"SELECT count(*) FROM views.events WHERE user_id = {literal(user_id)}")[0][0]
-        )
+        return int(engine.execute(f"SELECT count(*) FROM {rows} WHERE user_id = {literal(user_id)}")[0][0])
 
 
 def _erase_served(user_id: str, folder: Path) -> None:

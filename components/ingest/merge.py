@@ -90,7 +90,7 @@ def merge_files(files: list[Staged], config: DataConfig, out: Path) -> None:
         count = max(math.ceil(read / PART_ROWS), 1)
         scattered = engine.scratch / "parts"
         engine.run("ingest/unmerged", present=present, has_events=has_events, parts=count, target=scattered)
-        folders = sorted(scattered.iterdir(), key=lambda part: int(part.name[5:])) if count > 1 else [None]
+        folders = sorted(scattered.iterdir(), key=_part_number) if count > 1 else [None]  # None: all at once
         (out / "events").mkdir()
         parts = [out / "events" / f"part-{index:05}.parquet" for index in range(len(folders))]
         for folder, part in zip(folders, parts, strict=True):
@@ -129,7 +129,12 @@ def merge_files(files: list[Staged], config: DataConfig, out: Path) -> None:
     (out / TABLE_FILE).write_text(facts.model_dump_json(), encoding="utf-8")
 
 
+def _part_number(folder: Path) -> int:
+    return int(folder.name.removeprefix("part="))
+
+
 def _first_position(logs: list[Staged], config: DataConfig) -> int:
+    """The number that the user's own log gives to a page's first slot."""
     firsts = [file.facts.first_position for file in logs if not file.plan.served and not file.plan.joins]
     lowest = min((first for first in firsts if first is not None), default=0)
     return min(lowest, 1 if config.logs.first_position is None else config.logs.first_position)
@@ -139,7 +144,7 @@ def _view_staged(engine: Engine, logs: list[Staged], shift: int) -> None:
     paths: dict[int, list[Path]] = {}
     for file in logs:
         is_shifted = not file.plan.served and "position" in file.facts.fields
-        paths.setdefault(shift * is_shifted, []).append(file.folder / ROWS_FILE)
+        paths.setdefault(shift if is_shifted else 0, []).append(file.folder / ROWS_FILE)
     engine.run("ingest/staged", groups=[{"shift": by, "paths": group} for by, group in paths.items()])
 
 

@@ -1,20 +1,17 @@
 """Opening one raw file as the view `shaped`: its own columns, `_row` and `_fault`."""
 
-import codecs
-import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from slatewise.components.ingest.delimited import Layout, find_layout, row_lines
+from slatewise.components.ingest.json_files import is_array, view_json
 from slatewise.components.ingest.names import plain
 from slatewise.components.ingest.sources import RawFile
 from slatewise.data_contracts.config.data import Source
@@ -49,7 +46,7 @@ class Opened:
 
     def lines(self, last_row: int) -> NDArray[np.int64] | None:
         """The line of each `_row`, from index 1. None where they differ only by the header's lines."""
-        is_lined = self.layout or (self.file.format == "json" and not _is_array(self.path))
+        is_lined = self.layout or (self.file.format == "json" and not is_array(self.path))
         if not is_lined or self.body_lines == last_row:
             return None
         if self.layout:
@@ -59,13 +56,6 @@ class Opened:
 
     def ends_mid_line(self) -> bool:
         return self.file.format not in ("parquet", "duckdb") and _last_byte(self.path) not in b"\r\n"
-
-
-@dataclass
-class _JsonField:
-    name: str
-    structure: str | None
-    pointers: list[str] = field(default_factory=list)  # one for each spelling of the key
 
 
 @contextmanager
@@ -107,7 +97,7 @@ def open_file(engine: Engine, file: RawFile, source: Source, key: str, wanted: s
     elif file.format == "duckdb":
         _view_table(engine, _attach(engine, path, file, source.table, key), "row_number() OVER ()")
     elif file.format == "json":
-        if not _open_json(engine, file, path, typed=bool(source.query)):
+        if not view_json(engine, file, path, typed=bool(source.query)):
             return None
     elif layout := find_layout(path, source, wanted):
         names = [name for name in layout.names if name]
@@ -154,47 +144,6 @@ def _attach(engine: Engine, path: Path, file: RawFile, table: str | None, key: s
     if table not in tables:
         raise InputError(f"{file.name}: set `{key}.table` to one of its tables: {', '.join(tables)}.")
     return tables[table]
-
-
-def _open_json(engine: Engine, file: RawFile, path: Path, typed: bool) -> bool:
-    with path.open("rb") as stream:
-        head = stream.read(BLOCK)
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
-        if "\0" in text[:4]:
-            raise UnicodeError
-        if head.startswith(codecs.BOM_UTF8):  # DuckDB would reject the first line
-            stream.seek(len(codecs.BOM_UTF8))
-            with (path := engine.scratch / "unmarked").open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
-    ((structure,),) = engine.run("ingest/json_objects", path=path, is_array=_is_array(path)).fetchall()
-    shape = json.loads(structure or "null")
-    if not shape or not isinstance(shape, dict):
-        if text.strip(" \t\r\n[]") and not file.served:
-            raise InputError(f"{file.name} is not JSON Lines: write one whole JSON object on each line.")
-        return False
-    fields: dict[str, _JsonField] = {}
-    for name, pointer, kind in _json_paths(shape):
-        is_typed = typed and kind not in ("JSON", "VARCHAR", "NULL")
-        created = _JsonField(name, json.dumps(kind).replace('"NULL"', '"VARCHAR"') if is_typed else None)
-        fields.setdefault(name.lower().strip(), created).pointers.append(pointer)
-    pointers = [pointer for found in fields.values() for pointer in found.pointers]
-    engine.run("ingest/read_json", fields=fields.values(), pointers=pointers)
-    return True
-
-
-def _json_paths(shape: dict[str, Any], prefix: str = "", pointer: str = "") -> Iterator[tuple[str, str, Any]]:
-    """Every key, with the keys of nested objects as `outer.inner`."""
-    for key, kind in shape.items():
-        if key:
-            place = f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
-            yield prefix + key, place, kind
-            if isinstance(kind, dict):
-                yield from _json_paths(kind, f"{prefix}{key}.", place)
-
-
-def _is_array(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
 
 
 def _last_byte(path: Path) -> bytes:

@@ -14,7 +14,7 @@ from slatewise.components.ingest.plans import Plan, plan_files
 from slatewise.components.ingest.review import check_coverage, check_files, is_positives_only, write_notes
 from slatewise.components.ingest.scope import find_scope, up_to_now
 from slatewise.components.ingest.sources import RawFile
-from slatewise.components.ingest.staging import FACTS_FILE, FileFacts, stage_file
+from slatewise.components.ingest.staging import read_facts, stage_file
 from slatewise.components.workdir import Stage, StageStore, code_digest, lock, stage_key
 from slatewise.components.workdir.files import commit_folder
 from slatewise.data_contracts.config.data import DataConfig
@@ -40,17 +40,13 @@ def ingest(config: DataConfig, workdir: Path) -> Ingested:
         new = {stage: job for stage, job in zip(stages, planned, strict=True) if not stage.done}
         list(pool.map(partial(_parse, erased=erased), new, new.values()))
         files = [
-            Staged(
-                file.name,
-                plan,
-                stage.path,
-                FileFacts.model_validate_json((stage.path / FACTS_FILE).read_bytes()),
-            )
+            Staged(file.name, plan, stage.path, read_facts(stage.path))
             for stage, (file, plan) in zip(stages, planned, strict=True)
         ]
         check_files(files, config)
         _drop_others(stages)
 
+        # A file's name reaches the table only through its rejected rows.
         contents = [(file.folder.name, file.facts.rejected and file.name) for file in files]
         merged = store.stage("ingest", contents, config.logs.attribution_hours, config.logs.first_position)
         folder = merged.build(partial(merge_files, files, config))
@@ -75,9 +71,7 @@ def ingest(config: DataConfig, workdir: Path) -> Ingested:
         positives_only=is_positives_only(table),
         notes=list(write_notes(files, table, scope, config)),
         samples=table.samples,
-        files=len(files),
         files_parsed=len(new),
-        erasures=len(erased),
     )
 
 

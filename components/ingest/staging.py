@@ -46,6 +46,10 @@ def stage_file(file: RawFile, plan: Plan, erased: list[str], out: Path) -> None:
     (out / FACTS_FILE).write_text(facts.model_dump_json(), encoding="utf-8")
 
 
+def read_facts(folder: Path) -> FileFacts:
+    return FileFacts.model_validate_json((folder / FACTS_FILE).read_bytes())
+
+
 def _stage(engine: Engine, opened: Opened, plan: Plan, erased: list[str], out: Path) -> FileFacts:
     if not engine.execute("SELECT 1 FROM shaped LIMIT 1"):
         opened.lines(0)  # a quote left open may have swallowed every row
@@ -98,7 +102,7 @@ def _feedback_rules(plan: Plan, source: Events, names: list[str], opened: Opened
         raise missing_column(
             opened.file.name, column, list(opened.columns), "feedback", f"{plan.key}.columns"
         )
-    values = {"": 0, "0": 0, "false": 0, "1": click, "true": click} | {"none": 0, "na": 0, "nan": 0, "n/a": 0}
+    values = dict.fromkeys(("", "0", "false", "none", "na", "nan", "n/a"), 0) | {"1": click, "true": click}
     values |= {name.lower(): rank for name, rank in ranks.items()}
     values |= {value.lower(): ranks[name] for value, name in source.feedback_values.items()}
     if plan.impression:

@@ -117,7 +117,7 @@ class Logs(Events):
 
 
 class FeatureNames(Section):
-    """Columns that the models read. A column of numbers is numeric unless its name ends in `id`."""
+    """Columns that the models read. A column of numbers is numeric unless it is named like an id."""
 
     item: Names = Field(default=[], description="Columns of `items`, or of the log.")
     user: Names = Field(default=[], description="Columns of `users`, or of the log.")

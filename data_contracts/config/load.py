@@ -1,9 +1,8 @@
-"""Reading `slatewise.yaml`: YAML, presets, relative paths, and errors that name the fix."""
+"""Reading `slatewise.yaml`: YAML, relative paths, and errors that name the fix."""
 
 import difflib
 import re
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,13 +11,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from slatewise.data_contracts.config import Config
+from slatewise.data_contracts.config.presets import Document, with_preset
 from slatewise.data_contracts.errors import InputError
-
-Document = dict[str, Any]
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 SOURCES = ("logs", "events", "items", "users")
-PRESETS = files("slatewise.sql") / "presets"
 
 
 def load_config(path: str | Path) -> Config:
@@ -41,21 +38,6 @@ def is_config(path: str | Path) -> bool:
     return str(path).lower().endswith(CONFIG_SUFFIXES)
 
 
-def preset_names() -> list[str]:
-    return sorted(file.name.removesuffix(".yaml") for file in PRESETS.iterdir() if is_config(file.name))
-
-
-def read_preset(name: str) -> Document:
-    """A preset is a config whose paths are patterns inside the publisher's folder.
-
-    `recognised_by` lists the columns that mark a log as being in this format.
-    """
-    if name not in preset_names():
-        raise InputError(f"logs.preset: there is no {name!r}. Choose from {', '.join(preset_names())}.")
-    preset: Document = yaml.safe_load((PRESETS / f"{name}.yaml").read_bytes())
-    return preset
-
-
 def parse_config(document: Document, folder: Path, origin: str) -> Config:
     """Validate a config whose relative paths start at `folder`. `origin` names it in errors."""
     document = {key: _resolved(value, folder) if key in SOURCES else value for key, value in document.items()}
@@ -63,7 +45,7 @@ def parse_config(document: Document, folder: Path, origin: str) -> Config:
     if isinstance(release, dict) and release.get("export"):
         document["release"] = release | {"export": _absolute(release["export"], folder)}
     if isinstance(logs, dict) and logs.get("preset") and logs.get("path"):
-        document = _with_preset(document, read_preset(str(logs["preset"]).lower()))
+        document = with_preset(document, str(logs["preset"]).lower())
     try:
         return Config.model_validate(document)
     except ValidationError as error:
@@ -76,10 +58,15 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value]
         for index, (key, value) in enumerate(node.value):
-            if key.value in names[:index]:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice; keep one", key.start_mark)
-            if node.flow_style and key.value.isdigit() and not value.value:
-                raise yaml.MarkedYAMLError(None, None, "write decimals with a point", key.start_mark)
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a key must be plain text; fill in any `{{ template }}`"
+            elif key.value in names[:index]:
+                problem = f"{key.value} is set twice; keep one"
+            elif node.flow_style and key.value.isdigit() and not value.value:  # the 5 of `{click: 1,5}`
+                problem = "write decimals with a point"
+            else:
+                continue
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         pairs = super().construct_mapping(node, deep)
         return {key: value for key, value in pairs.items() if value is not None}
 
@@ -113,51 +100,6 @@ def _resolved(source: object, folder: Path) -> object:
 
 def _absolute(path: object, folder: Path) -> str:
     return str(path) if "://" in str(path) else str(folder / Path(str(path)).expanduser())
-
-
-def _with_preset(document: Document, preset: Document) -> Document:
-    """Lay the user's settings over the preset's, keeping the side tables that lie beside the log."""
-    del preset["recognised_by"]
-    paths = [Path(path) for path in document["logs"]["path"]]
-    home = paths[0] if paths[0].is_dir() else paths[0].parent
-    for key, feature_kind in (("items", "item"), ("users", "user")):
-        if key in preset and "path" not in preset[key]:
-            preset[key]["path"] = document["logs"]["path"][:1]  # the log file holds this table too
-        elif key in preset and (found := _find(home, preset[key]["path"])):
-            preset[key]["path"] = found
-        elif key in preset and key not in document:
-            del preset[key]
-            preset.get("features", {}).pop(feature_kind, None)
-    merged = _merged(preset, document)
-    for key in ("logs", "items"):
-        if key in merged and merged[key]["path"][0] == document["logs"]["path"][0]:
-            merged[key]["path"] = [
-                file
-                for path in merged[key]["path"]
-                for file in _find(Path(path), preset["logs"]["path"]) or [path]
-            ]
-    return merged
-
-
-def _find(folder: Path, pattern: str) -> list[str]:
-    """The publisher's files in `folder`, or else in the one folder below it that has any."""
-    found = (
-        sorted(folder.glob(pattern))
-        or sorted(folder.glob(f"*/{pattern}"))
-        or sorted(folder.glob(f"*/*/{pattern}"))
-    )
-    if len(homes := sorted({str(file.parent) for file in found})) > 1:
-        raise InputError(f"{folder} holds several logs. Point `logs.path` at one of {', '.join(homes)}.")
-    return list(map(str, found))
-
-
-def _merged(base: Document, over: Document) -> Document:
-    return base | {
-        key: _merged(base[key], value)
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-        else value
-        for key, value in over.items()
-    }
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from slatewise.components.ingest import erase_user, propose_config
+from slatewise.components.ingest import Proposal, erase_user, propose_config
 from slatewise.components.workdir import write_atomic
 from slatewise.components.workdir.runs import prune
 from slatewise.data_contracts.errors import InputError
@@ -13,8 +13,6 @@ from slatewise.flows.pipeline import exclusive
 
 
 def init(log: str, output: Path) -> None:
-    from slatewise.components.agents import AGENTS
-
     if output.exists():
         raise InputError(f"{output} exists already. Move it away, or name another file with --output.")
     proposal = propose_config(log, output.absolute().parent)
@@ -24,19 +22,26 @@ def init(log: str, output: Path) -> None:
     )
     for note in proposal.notes:
         print(f"Note: {note}")
-    needs = (
-        (proposal.has_scenarios, "two or more scenarios", ("deepchain", "ma_rdpg")),
-        (proposal.has_ad_revenue, "ad rows (`is_ad`) with `revenue`", ("ram", "dear")),
-    )
-    unmet = {need: agents for is_met, need, agents in needs if not is_met}
-    able = [name for name in AGENTS if not any(name in agents for agents in unmet.values())]
-    print(f"Agents that can train on it: {', '.join(able)}.")
-    for need, agents in unmet.items():
-        print(f"{' and '.join(agents)} would need {need}.")
+    _print_agents(proposal)
     for question in proposal.undecided:
         print(f"Undecided: {question}")
     print(f"Wrote {output}.{' Settle what is undecided there first.' if proposal.undecided else ''}")
     print(f"Next: slatewise run {shlex.quote(str(output))}")
+
+
+def _print_agents(proposal: Proposal) -> None:
+    """A forecast of each agent's `unfit`, which needs the trajectories."""
+    from slatewise.components.agents import AGENTS
+
+    unmet = {}
+    if not proposal.has_scenarios:
+        unmet["two or more scenarios"] = ["deepchain", "ma_rdpg"]
+    if not proposal.has_ad_revenue:
+        unmet["ad rows (`is_ad`) with `revenue`"] = ["ram", "dear"]
+    able = [name for name in AGENTS if not any(name in agents for agents in unmet.values())]
+    print(f"Agents that can train on it: {', '.join(able)}.")
+    for need, agents in unmet.items():
+        print(f"{' and '.join(agents)} would need {need}.")
 
 
 def erase(user_id: str, workdir: Path) -> None:

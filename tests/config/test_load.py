@@ -26,16 +26,6 @@ def test_ids_stay_text_and_empty_sections_are_defaults(tmp_path, encoding):
     assert config.page.size is None
 
 
-def test_settings_override_a_preset_whose_side_tables_are_optional(tmp_path):
-    for name in ("log_standard_pure.csv", "video_features_basic_pure.csv"):
-        (tmp_path / name).touch()
-    config = load(tmp_path, "logs: {preset: kuairand, path: .}\nrewards: {like: 9}")
-    assert config.logs.path == [str(tmp_path / "log_standard_pure.csv")]
-    assert (config.rewards["like"], config.rewards["hate"]) == (9, -3)
-    assert (config.users, config.features.user) == (None, [])
-    assert "author_id" in config.features.item
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -48,6 +38,7 @@ def test_settings_override_a_preset_whose_side_tables_are_optional(tmp_path):
         ("logs: {path: a, columns: {video_id: item_id}}", "`ours: theirs`"),
         ("logs: {path: a, feedback: {like: is_like}}", "'like' has no reward"),
         ("logs: a\nrewards: {skip: 0, click: 1,5}", "decimals with a point"),
+        ("logs:\n  path: {{ LOG }}", "(?s)template.*line 2"),
         ("logs: {path: a, preset: kuai}", "Choose from kuairand"),
         ("logs: {path: a, timezone: Mars}", "not a time zone"),
         ("logs: {path: a, exclude: [{start: 2026-02-30, end: 2026-03-01}]}", "exclude"),

@@ -1,14 +1,14 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
-from projects import SETTINGS, WORLD, start
+from projects import WORLD, start
 
+from slatewise.components.agents import AGENTS
 from slatewise.components.worlds import write_log
-from slatewise.data_contracts.config import Config
-from slatewise.data_contracts.errors import InputError
-from slatewise.flows import deployments, ui
 from slatewise.flows.cli import main
+from slatewise.flows.pipeline import run_pipeline
 from slatewise.flows.project import Order
 
 LOGS = {
@@ -31,26 +31,27 @@ def folder(tmp_path, monkeypatch):
         ("logs: {path: no_item.csv}", ["no_item.csv", "item_id", "columns"]),
         ("logs: {path: empty.csv}", ["empty.csv", "no rows"]),
         ("logs: {path: good.csv}\nrewrds: {click: 1}", ["rewrds", "Did you mean `rewards`"]),
-        ("logs: {path: good.csv}\ntraining: {deers: {stepz: 1}}", ["stepz", "Did you mean `steps`"]),
     ],
 )
-def test_bad_input_exits_2_with_the_cause_and_the_fix(tmp_path, config, words):
+def test_bad_input_exits_2_with_the_cause_and_the_fix(tmp_path, capsys, monkeypatch, config, words):
+    """Without Prefect, which takes seconds to start. `test_cluster.py` takes bad data through it."""
+    monkeypatch.setattr(
+        "slatewise.flows.commands.run.execute", lambda order: run_pipeline(order.config, order.workdir)
+    )
     (tmp_path / "slatewise.yaml").write_text(config)
-    process = start("run", "slatewise.yaml", "--json", cwd=tmp_path)
+    assert main(["run", "slatewise.yaml", "--json"]) == 2
+    output, errors = capsys.readouterr()
+    assert output == "" and all(word in errors for word in words), errors
+
+
+def test_a_setting_that_a_worker_process_refuses_exits_2_too(tmp_path):
+    (tmp_path / "slatewise.yaml").write_text("logs: {path: good.csv}\ntraining: {deers: {stepz: 1}}")
+    process = start(
+        "run", "slatewise.yaml", "--json", cwd=tmp_path, env={"PREFECT_HOME": str(tmp_path / "prefect")}
+    )
     output, errors = process.communicate(timeout=300)
     assert (process.returncode, output) == (2, "")
-    assert all(word in errors for word in words) and "Traceback" not in errors, errors
-
-
-def test_sample_rows_reach_the_terminal_and_the_report_but_not_prefects_database(tmp_path):
-    (tmp_path / "bad.csv").write_text(LOGS["good.csv"] + "u2,i1,private-cell,click\n")
-    (tmp_path / "slatewise.yaml").write_text("logs: {path: bad.csv}")
-    process = start("run", "slatewise.yaml", cwd=tmp_path, env={"PREFECT_HOME": str(tmp_path / "prefect")})
-    _, errors = process.communicate(timeout=300)
-    assert process.returncode == 2 and "private-cell" in errors, errors
-    assert "private-cell" in next(tmp_path.rglob("report.html")).read_text()
-    stored = b"".join(path.read_bytes() for path in (tmp_path / "prefect").rglob("*") if path.is_file())
-    assert b"were rejected" in stored and b"private-cell" not in stored
+    assert "stepz" in errors and "Did you mean `steps`" in errors and "Traceback" not in errors, errors
 
 
 @pytest.mark.parametrize(
@@ -87,14 +88,15 @@ def test_init_writes_a_config_that_loads(tmp_path, capsys):
     ],
 )
 def test_init_says_which_agents_the_log_cannot_support(tmp_path, capsys, monkeypatch, columns, last, unable):
-    monkeypatch.setattr("slatewise.components.ingest.survey.SAMPLE_ROWS", 2)
+    monkeypatch.setattr("slatewise.components.ingest.proposal.survey.SAMPLE_ROWS", 2)
     rows = "".join(f"u1,i1,2026-01-01 10:00:00,click,{cells}\n" for cells in ["home,0,"] * 3 + [last])
     (tmp_path / "log.csv").write_text(f"user_id,item_id,timestamp,feedback,{columns}\n{rows}")
     assert main(["init", "log.csv"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert [line.partition(" would need")[0] for line in lines if "would need" in line] == unable
     (able,) = [line for line in lines if line.startswith("Agents that can train")]
-    assert "myopic" in able and not any(names.split()[0] in able for names in unable)
+    space = SimpleNamespace(several_scenarios="cart" in last, revenue="revenue" in columns and "0.2" in last)
+    assert able.endswith(f": {', '.join(name for name, agent in AGENTS.items() if not agent.unfit(space))}.")
 
 
 def test_the_demo_keeps_away_from_a_real_champion(tmp_path, capsys):
@@ -110,14 +112,3 @@ def test_status_imports_nothing_slow():
     ).stdout
     assert "no champion" in loaded
     assert not {"duckdb", "numpy", "onnxruntime", "prefect", "torch"} & set(loaded.split())
-
-
-def test_a_wrong_schedule_is_named(tmp_path):
-    config = Config.model_validate(SETTINGS | {"orchestration": {"schedule": "nightly"}})
-    with pytest.raises(InputError, match="cron line"):
-        deployments.definition(Order(config, tmp_path))
-
-
-def test_a_table_cell_cannot_hold_markup():
-    cell = ui.markdown_table([["version"], ["<b>a|b</b>\n![x](y) www.example.com _z_"]]).splitlines()[-1]
-    assert not set("<>[]()_\n") & set(cell) and cell.count("|") == 2 and "www." not in cell

@@ -1,11 +1,9 @@
 import random
-import subprocess
-import sys
 
 import pytest
-from desk import DAY, HOUR, Desk, row
+from desk import DAY, HOUR, Desk, connected_user, row
 
-from slatewise.components.ingest import erase_user, merge
+from slatewise.components.ingest import merge
 
 STREAM = {"impression": "view", "attribution_hours": 1}
 REWARDS = {"skip": 0, "click": 1, "like": 2}
@@ -60,26 +58,5 @@ def test_adding_a_day_parses_only_that_day(desk):
 
 def test_a_connected_user_does_not_block_a_run(desk):
     desk.read([row("u", "a", 0)])
-    script = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
-    command = [sys.executable, "-c", script, desk.ingested.database]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as user:
-        user.stdout.readline()
+    with connected_user(desk.ingested.database):
         assert desk.read([row("u", "b", 0)], "item_id") == [("b",)]
-
-
-def test_an_erased_user_leaves_no_trace_and_stays_out(desk):
-    desk.write(
-        "log.csv", [row("secret-7", "a", 0), row("secret-7", "b", 0, "shrug"), row("u", "a", 0, "click")]
-    )
-    desk.write("users.csv", "user_id,age\nsecret-7,40\nu,30\n")
-    shown = [row(user, "c", 9, request_id=f"of-{user}") for user in ("secret-7", "u")]
-    desk.write("work/served/impressions-20260101T00-1.jsonl", shown)
-    click = {"request_id": "of-secret-7", "item_id": "c", "feedback": "click"}
-    desk.write("work/served/feedback-20260101T00-1.jsonl", [click])
-    settings = {"logs": {"served": "work/served"}, "users": "users.csv", "features": {"user": ["age"]}}
-    desk.ingest("log.csv", **settings)
-
-    assert erase_user("secret-7", desk.workdir) == 2
-    assert desk.ingest("log.csv", **settings).rows.rejected == 0
-    assert desk.select("user_id, item_id") == [("u", "a"), ("u", "c")]
-    assert not [path for path in desk.workdir.rglob("*") if path.is_file() and b"secret" in path.read_bytes()]

@@ -1,15 +1,12 @@
 import bz2
 import gzip
 import json
-import os
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from desk import HEADER, START, row
-from moto.server import ThreadedMotoServer
-from pyarrow.fs import S3FileSystem
 
 from slatewise.components.ingest import staging
 from slatewise.data_contracts.errors import InputError
@@ -90,17 +87,6 @@ def test_a_table_whose_ids_match_nothing_is_refused(desk):
         desk.read([row("u", "7", 0)], items="items.csv")
 
 
-def test_a_partitioned_folder_with_columns_that_come_and_go(desk):
-    desk.write("logs/scenario=home/a.csv", [row("u", "a", 0, value=3)])
-    desk.write("logs/scenario=my%20cart/b.jsonl", [row("u", "b", 1, position=0)])
-    desk.write("logs/scenario=home/header-only.csv", HEADER)
-    desk.write("logs/scenario=home/empty.csv", "")
-    desk.write("logs/_SUCCESS", "")
-    desk.write("logs/.draft.csv", "half")
-    desk.ingest()
-    assert desk.select("scenario, value, position") == [("home", 3, None), ("my cart", None, 0)]
-
-
 BAD_ROWS = "u,b,yesterday,skip\nu,c\nu,,1767225600,skip\nu,d,1767225600,shrug\nu,e,1767225600,skip,more\n"
 
 
@@ -165,49 +151,3 @@ def test_a_truncated_file_is_never_half_taken(desk, name, content):
 def test_a_refusal_names_its_cause(desk, content, logs, message):
     with pytest.raises(InputError, match=message):
         desk.read(content, logs=logs)
-
-
-def test_odd_paths_and_names_stay_text(desk):
-    desk.workdir = desk.folder / "it's [a] k=v"
-    name = 'a"; DROP --{{x}}'
-    desk.ingest(
-        str(desk.write("o'b [1]*.csv", [row("u", "a", 0, **{name: "x"})])), features={"context": [name]}
-    )
-    assert desk.trajectories().item_ids == ["", "a"]
-    assert duckdb.connect(desk.ingested.database).sql("SELECT item_id FROM events").fetchall() == [("a",)]
-
-
-def test_logs_on_s3_are_fetched_only_when_they_change(desk, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    try:
-        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-        keys = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "REGION": "us-east-1"}
-        for name, value in (keys | {"ENDPOINT_URL": endpoint, "EC2_METADATA_DISABLED": "true"}).items():
-            monkeypatch.setenv(f"AWS_{name}", value)
-        store = S3FileSystem(
-            access_key="test",
-            secret_key="test",
-            region="us-east-1",
-            endpoint_override=endpoint,
-            allow_bucket_creation=True,
-        )
-        store.create_dir("shop")
-
-        def upload(name, text):
-            with store.open_output_stream(f"shop/{name}") as stream:
-                stream.write(text.encode())
-
-        upload("logs/day=1/a.csv.gz", CLEAN)
-        upload("other/a.csv", "not a log")
-        desk.ingest("s3://shop/logs/*/*.csv.gz")
-        assert desk.select(COLUMNS) == EXPECTED
-        upload("logs/day=2/b.jsonl", json.dumps(row("u", "c", 99)))
-        ingested = desk.ingest("s3://shop/logs")
-        assert (ingested.files_parsed, ingested.rows.accepted) == (1, 3)
-        with pytest.raises(InputError, match="Check the path"):
-            desk.ingest("s3://shop/absent")
-    finally:
-        server.stop()

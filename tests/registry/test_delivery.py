@@ -1,8 +1,5 @@
-import os
-
 import httpx
 import pytest
-from moto.server import ThreadedMotoServer
 from obstore.store import from_url
 from toy_bundle import toy_bundle
 
@@ -17,27 +14,9 @@ def bundles(tmp_path):
 
 
 @pytest.fixture
-def bucket(monkeypatch):
-    """An S3 server on loopback, and an environment in which no other can be reached."""
-    for name in list(os.environ):
-        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    for name, value in {
-        "ENDPOINT": endpoint,
-        "ALLOW_HTTP": "true",
-        "ACCESS_KEY_ID": "test",
-        "SECRET_ACCESS_KEY": "test",
-        "REGION": "us-east-1",
-        "EC2_METADATA_DISABLED": "true",
-        "METADATA_ENDPOINT": endpoint,
-    }.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    httpx.put(f"{endpoint}/policies").raise_for_status()
-    yield "s3://policies"
-    server.stop()
+def bucket(s3_endpoint):
+    httpx.put(f"{s3_endpoint}/policies").raise_for_status()
+    return "s3://policies"
 
 
 def test_a_folder_becomes_the_bundle_and_keeps_its_other_files(bundles, tmp_path):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slatewise.components.ingest.fields import Field, ambiguities, match_fields, read_fields
+from slatewise.components.ingest.proposal.vocabulary import candidates, known_names
 from slatewise.components.ingest.readers import open_file, reading
 from slatewise.components.ingest.sources import RawFile
-from slatewise.components.ingest.vocabulary import candidates, known_names
 from slatewise.data_contracts.config.data import Source
 from slatewise.data_contracts.ingested import RejectedRow
 from slatewise.sql.engine import identifier, literal, open_engine
@@ -22,8 +22,12 @@ class Survey:
     """Files whose names differ only in their digits, such as daily exports."""
 
     files: list[RawFile]
-    values: dict[str, list[str]]  # each column's distinct values, at most one more than MOST_VALUES
+    values: dict[str, list[str]]  # each column's distinct values, cut off a little past MOST_VALUES
     doubts: list[str]  # values that could be misread
+
+    @property
+    def name(self) -> str:
+        return self.files[0].name
 
     @property
     def columns(self) -> list[str]:
