@@ -15,13 +15,14 @@ from slatewise.flows.project import Project
 def publish(gate: GateReport, summary: Summary, settings: ReleaseSettings, workdir: Path) -> dict[str, Any]:
     """Judge the canary, release the gate's winner, and return the summary's fields that tell of it."""
     registry = Registry(workdir)
-    sentences, changes = [summary.decision or ""], []
-    if review := registry.review_canary(gate.observed):
-        sentences.append(f"The canary {review.version} is {review.decision}. {review.reason}")
-        if review.decision != "undecided":
-            kind: Any = "promoted" if review.decision == "confirmed" else "rolled-back"
-            changes.append(Change(kind=kind, version=review.version))
+    changes = []
+    review = registry.review_canary(gate.observed)
+    if review and review.decision == "confirmed":
+        changes.append(Change(kind="promoted", version=review.version))
+    elif review and review.decision == "rolled back":
+        changes.append(Change(kind="rolled-back", version=review.version))
 
+    standing = "Nothing was promoted."
     winner = next((entry for entry in summary.candidates or [] if entry.name == gate.winner), None)
     if winner and winner.bundle and winner.version:
         manual = settings.approval == "manual"
@@ -30,9 +31,10 @@ def publish(gate: GateReport, summary: Summary, settings: ReleaseSettings, workd
         )
         if outcome != "unchanged":
             changes.append(Change(kind=outcome, version=winner.version))
-        sentences.insert(1, _standing(winner.version, registry.status(), new=outcome != "unchanged"))
-    else:
-        sentences.insert(1, "Nothing was promoted.")
+        standing = _standing(winner.version, registry.status(), new=outcome != "unchanged")
+    sentences = [summary.decision or "", standing]
+    if review:
+        sentences.append(f"The canary {review.version} is {review.decision}. {review.reason}")
 
     # A rerun reports the same promotion as the run that made it, which may have been killed before it could.
     status = registry.status()

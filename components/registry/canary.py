@@ -10,10 +10,12 @@ from slatewise.data_contracts.results import ObservedReturn
 MIN_USERS = 30  # on each side; below this the intervals cannot be trusted
 TOLERANCE = 0.05  # the largest loss, as a share of the champion's reward, that a confirmation may hide
 
+Decision = Literal["confirmed", "rolled back", "undecided"]
+
 
 class CanaryReview(Schema):
     version: str
-    decision: Literal["confirmed", "rolled back", "undecided"]
+    decision: Decision
     reason: str
 
 
@@ -30,13 +32,14 @@ def judge_canary(canary: str, champion: str, observed: Sequence[ObservedReturn])
     # The groups are different users, so their margins add in quadrature.
     low = gain - math.hypot(new.value - new.low, old.high - old.value)
     high = gain + math.hypot(new.high - new.value, old.value - old.low)
+    decision: Decision = "undecided"
+    if high < 0:
+        decision = "rolled back"
+    elif low >= -TOLERANCE * abs(old.value):
+        decision = "confirmed"
     return CanaryReview(
         version=canary,
-        decision="rolled back"
-        if high < 0
-        else "confirmed"
-        if low >= -TOLERANCE * abs(old.value)
-        else "undecided",
+        decision=decision,
         reason=f"It earned {new.value:.3g} per session against the champion's {old.value:.3g}: "
         f"a difference of {gain:+.3g} (90% interval {low:+.3g} to {high:+.3g}).",
     )

@@ -95,7 +95,9 @@ class Registry:
         """
         with lock(self.workdir, "registry"):
             status = self.status()
-            version = version or status.pending or (status.live[-1] if status.live else None)
+            version = (
+                version or status.pending or (status.canary.version if status.canary else status.champion)
+            )
             if version is None or version not in status.releases:
                 raise InputError(
                     f"{self.workdir} has no version {version or 'to promote'}. "

@@ -83,10 +83,10 @@ def _stories(log: Trajectories) -> list[tuple[str, str, list[int]]]:
     showings = np.bincount(log.row_item[~log.row_is_ad])
     popular = np.argsort(-showings, kind="stable")[: np.count_nonzero(showings)]
     category = log.item_categories[popular, 0]
-    tastes = [
-        (f"popular items in {log.spec.categories[number]}", popular[category == number])
-        for number in [number for number in dict.fromkeys(category.tolist()) if number][:2]
-    ] or [("the most shown items", popular), ("less shown items", popular[len(popular) // 4 :])]
+    leading = [number for number in dict.fromkeys(category.tolist()) if number][:2]
+    tastes = [(f"popular items in {log.spec.categories[n]}", popular[category == n]) for n in leading]
+    if not tastes:
+        tastes = [("the most shown items", popular), ("less shown items", popular[len(popular) // 4 :])]
     stories = [
         (f"After “{liked}” on {taste}", liked, items[:HISTORY_ITEMS].tolist()) for taste, items in tastes
     ]

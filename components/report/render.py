@@ -87,11 +87,9 @@ def _simulator_charts(simulator: SimulatorReport | None, gate: GateReport | None
 def _learning_curves(
     simulator: SimulatorReport | None, agents: list[TrainingReport]
 ) -> list[LineChart | None]:
-    curves = (
-        [LineChart.of("simulator", "step", {"log loss on held-out users": simulator.curve})]
-        if simulator
-        else []
-    )
+    curves = []
+    if simulator:
+        curves.append(LineChart.of("simulator", "step", {"log loss on held-out users": simulator.curve}))
     return curves + [
         LineChart.of(agent.name, "step", {agent.metric: agent.curve}, marked=agent.chosen_step)
         for agent in agents

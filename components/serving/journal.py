@@ -34,9 +34,10 @@ class Journal:
 
     def record_page(self, receipt: Receipt) -> None:
         """One skip for each slot, which feedback may later replace."""
-        page = {
+        context = {
             name: value for name, value in receipt["context"].items() if name.lower() not in LOG_COLUMNS
-        } | {
+        }
+        page = context | {
             "request_id": receipt["request_id"],
             "user_id": receipt["user_id"],
             "session_id": receipt["session_id"],

@@ -76,11 +76,11 @@ class Recommender:
 
     def fill(self, requests: Sequence[Request]) -> list[Page]:
         """Pages for requests that have been checked."""
+        # One call of the graph has one size, and offers the catalogue to all of its requests or to none.
         groups: dict[tuple[int, bool], list[int]] = defaultdict(list)
         for index, request in enumerate(requests):
-            groups[request.get("size") or self.manifest.page_size, request.get("candidates") is None].append(
-                index
-            )
+            size = request.get("size") or self.manifest.page_size
+            groups[size, request.get("candidates") is None].append(index)
         pages: dict[int, Page] = {}
         for (size, _), indices in groups.items():
             for chunk in _chunks({index: row_count(requests[index]) for index in indices}):

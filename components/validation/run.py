@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from slatewise.components.validation.expectations import run_suite
-from slatewise.components.validation.health import measure_health
-from slatewise.data_contracts.config.data import DataConfig
+from slatewise.components.validation.health import Measure, measure_health
+from slatewise.data_contracts.config.data import DataConfig, Thresholds
 from slatewise.data_contracts.errors import InputError
 from slatewise.data_contracts.ingested import VALIDATION_FILE, DataCheck, Ingested, ValidationReport
 from slatewise.sql.engine import Engine, open_engine
@@ -37,30 +37,15 @@ def validate(
         if previous and not counts["usual_rows"]:  # the export holds one day, and replaces the last one
             counts |= _usual_day(previous / VALIDATION_FILE)
         measures = measure_health(counts, ingested, limits, is_first_run=previous is None)
-        frame = pl.DataFrame({name: pl.Series([m.value], dtype=pl.Float64) for name, m in measures.items()})
-        checks = [
-            DataCheck(
-                name=outcome.check,
-                passed=outcome.passed,
-                detail=measure.finding if outcome.passed else f"{measure.finding} {measure.fix}",
-                stops=outcome.check in (*limits.stop_on, *AMOUNTS),
-            )
-            for outcome in run_suite("health", frame, limits.model_dump())
-            for measure in [measures[outcome.column]]
-        ]
         row_check, bad_rows = _check_rows(_sample(engine, CONTRACT_ROWS), config)
-        checks.append(row_check)
+        checks = [*_check_health(measures, limits), row_check]
         report = ValidationReport(
             checks=checks, day_rows=counts["day_rows"], day_positives=counts["day_positives"]
         )
         (out / VALIDATION_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
 
-        broken = [check for check in checks if check.stops and not check.passed]
-        # Lost rows explain too little data, and too little data explains the rest: name the first cause.
-        causes = ([check for check in broken if check.name in names] for names in (LOSSES, AMOUNTS))
-        broken = next(filter(None, causes), broken)
         lines = []
-        for check in broken:
+        for check in _first_causes(checks):
             samples = (
                 bad_rows if check is row_check else _evidence(engine, check.name, ingested, counts["busiest"])
             )
@@ -75,6 +60,26 @@ def _usual_day(report: Path) -> dict[str, float]:
         return {}
     last = ValidationReport.model_validate_json(report.read_bytes())
     return {"usual_rows": last.day_rows, "usual_rate": last.day_positives / max(last.day_rows, 1)}
+
+
+def _check_health(measures: dict[str, Measure], limits: Thresholds) -> list[DataCheck]:
+    frame = pl.DataFrame({name: pl.Series([m.value], dtype=pl.Float64) for name, m in measures.items()})
+    checks = []
+    for outcome in run_suite("health", frame, limits.model_dump()):
+        measure = measures[outcome.column]
+        detail = measure.finding if outcome.passed else f"{measure.finding} {measure.fix}"
+        stops = outcome.check in (*limits.stop_on, *AMOUNTS)
+        checks.append(DataCheck(name=outcome.check, passed=outcome.passed, detail=detail, stops=stops))
+    return checks
+
+
+def _first_causes(checks: list[DataCheck]) -> list[DataCheck]:
+    """The failures to name. Lost rows explain too little data, and too little data explains the rest."""
+    broken = [check for check in checks if check.stops and not check.passed]
+    for names in (LOSSES, AMOUNTS):
+        if causes := [check for check in broken if check.name in names]:
+            return causes
+    return broken
 
 
 def _check_rows(rows: pl.DataFrame, config: DataConfig) -> tuple[DataCheck, list[str]]:
