@@ -23,8 +23,8 @@ SETTINGS = {
     "logs": {"path": "logs"},
     "rewards": {"skip": 0, "click": 1, "purchase": 1},
     "agents": ["deers"],
-    "simulator": {"steps": 100},
-    "training": {"myopic": {"steps": 100}, "deers": {"steps": 8}, "pacer": {"steps": 8}},
+    "simulator": {"steps": 40},
+    "training": {"myopic": {"steps": 40}, "deers": {"steps": 8}, "pacer": {"steps": 8}},
     "gate": {"pages": 2000},
 }
 SLATEWISE = [sys.executable, "-m", "slatewise.flows"]

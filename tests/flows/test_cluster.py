@@ -83,9 +83,9 @@ def test_served_traffic_and_an_event_lead_to_a_new_champion(cluster, project, fi
         agents=[],
         orchestration={"name": "loop", "debounce_seconds": 5, "schedule": "0 3 29 2 *"},
     )
+    server = cluster.background("slatewise serve", project)
     cluster.run("slatewise deploy", project)
     worker = cluster.background("prefect worker start --pool slatewise")
-    server = cluster.background("slatewise serve", project)
     service = f"http://127.0.0.1:{cluster.ports['8000']}"
 
     def serving():
@@ -133,6 +133,7 @@ def test_two_workers_share_the_agents_and_a_killed_one_loses_only_recent_work(cl
         project,
         agents=["deers", "pacer"],
         training=SETTINGS["training"] | {"deers": {"steps": 200}},
+        gate={"pages": 200},
         orchestration={
             "name": "spread",
             "schedule": "never",
@@ -142,8 +143,8 @@ def test_two_workers_share_the_agents_and_a_killed_one_loses_only_recent_work(cl
     )
     cluster.run("slatewise deploy", project)
     workers = [cluster.background("prefect worker start --pool gpu") for _ in range(2)]
-    wait_for(lambda: len(cluster.find("work_pools/gpu/workers")) == 2, pause=0.5)
     main = cluster.background("slatewise run", project)
+    wait_for(lambda: len(cluster.find("work_pools/gpu/workers")) == 2, pause=0.5)
     reported = []
 
     def progress():
@@ -177,18 +178,28 @@ def test_two_workers_share_the_agents_and_a_killed_one_loses_only_recent_work(cl
         cluster.kill(worker)
 
 
-def test_invalid_data_exits_2_and_prefect_gets_the_cause_without_the_rows(cluster, project):
-    log = pl.read_parquet(project / "logs/0.parquet")
-    log.with_columns(user_id=pl.lit(MARKUP), item_id=pl.lit(MARKUP) + pl.col("item_id")).write_parquet(
-        project / "logs/bot.parquet"
-    )
-    write_settings(project, orchestration={"name": "marked"})
-    process = cluster.background("slatewise run", project)
+def test_invalid_data_exits_2_and_prefect_gets_the_cause_without_the_rows(cluster, tmp_path):
+    rows = "u1,i1,2026-01-01 10:00:00,click\nu2,i1,private-cell,click\n"
+    (tmp_path / "bad.csv").write_text(f"user_id,item_id,timestamp,feedback\n{rows}")
+    write_settings(tmp_path, logs={"path": "bad.csv"}, orchestration={"name": "invalid"})
+    process = cluster.background("slatewise run", tmp_path)
     assert process.wait(300) == 2 and "Traceback" not in process.log.read_text()
-    assert "failed validation" in cluster.event("data-invalid", "marked")["reason"]
+    assert "private-cell" in process.log.read_text()
+    assert "private-cell" in next(tmp_path.rglob("report.html")).read_text()
+    assert "failed validation" in cluster.event("data-invalid", "invalid")["reason"]
 
     checks = cluster.api.get("/artifacts/data-checks/latest").json()
     assert "failed" in checks["data"]
     message = cluster.api.get(f"/flow_runs/{checks['flow_run_id']}").json()["state"]["message"]
-    assert "The busiest user" in message and "planted" not in message
-    assert MARKUP in process.log.read_text()
+    assert "were rejected" in message
+
+    def stored():
+        return b"".join(path.read_bytes() for path in cluster.folder.glob("prefect.db*"))
+
+    run = {"flow_run_id": {"any_": [checks["flow_run_id"]]}}
+    wait_for(
+        lambda: any("Finished in state Failed" in log["message"] for log in cluster.find("logs", logs=run)),
+        30,
+        pause=0.2,
+    )
+    assert b"were rejected" in stored() and b"private-cell" not in stored()

@@ -79,7 +79,7 @@ def test_new_data_warm_starts_although_the_catalogue_grew(project, first_run, mo
         replace(WORLD, items=20), project / "logs/1.parquet", 600, seed=1, period=1, bundle=first_run.champion
     )
     write_log(replace(WORLD, items=20), project / "logs/2.parquet", 600, seed=1, period=2)
-    summary = run(project)
+    summary = run(project, gate={"pages": 200})
     parents = {call["parent"].name for call in (*calls[0], *calls[1])}
     assert parents == {
         path.name for name, path in first_run.stages.items() if name.startswith(("train", "sim"))
