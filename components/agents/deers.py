@@ -19,9 +19,10 @@ from slatewise.components.agents.myopic import fit_ranker
 from slatewise.components.agents.networks import browsed, latest
 from slatewise.components.model.features import WIDTH
 from slatewise.components.model.log import Log
-from slatewise.components.model.response import HIDDEN, ResponseModel, Seats
+from slatewise.components.model.response import ResponseModel, Seats
 from slatewise.components.model.runtime import combine, take
 from slatewise.components.model.store import freeze
+from slatewise.components.model.summary import HIDDEN
 from slatewise.data_contracts.config.learning import SimulatorSettings
 
 REMEMBERED = 10

@@ -11,6 +11,7 @@ from slatewise.components.model.batches import Batches
 from slatewise.components.model.fit import Fit
 from slatewise.components.model.log import Log
 from slatewise.components.model.response import Seats
+from slatewise.components.model.tempering import temper
 from slatewise.data_contracts.config.learning import SimulatorSettings
 from slatewise.data_contracts.results import Progress
 from slatewise.data_contracts.trajectories import Split
@@ -28,6 +29,7 @@ def fit_ranker(log: Log, steps: int, parent: Path | None, progress: Progress | N
     """Fit the response model, then measure how much of the clicks each slot, and each neighbour, leaves."""
     fit = Fit(log, parent)
     fit.run(np.ones_like(log.shown), steps, progress)
+    temper(fit.model, log)
     model, batches = fit.model, Batches(log, log.shown & (log.page_split == Split.TRAIN))
     with torch.no_grad():
         batch = batches.load(model, batches.plan()[0])

@@ -6,9 +6,10 @@ from torch.nn.functional import pad
 
 from slatewise.components.agents.agent import Choice
 from slatewise.components.model.features import BIASES, WIDTH, Vocabulary
-from slatewise.components.model.response import BURSTS, COUNTS, HIDDEN, TOTALS, ResponseModel
+from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.runtime import pick
-from slatewise.components.model.state import TRACE_RATES, WINDOW
+from slatewise.components.model.state import COUNTS, TRACE_RATES, WINDOW
+from slatewise.components.model.summary import BURSTS, HIDDEN, TOTALS
 
 SIZE = 32
 EFFECT_SCALE = 2.0

@@ -19,9 +19,10 @@ from slatewise.components.agents.lesson import Lesson
 from slatewise.components.agents.networks import SIZE, silent
 from slatewise.components.agents.placement import Page
 from slatewise.components.model.features import BIASES, WIDTH, Vocabulary
-from slatewise.components.model.response import COUNTS, HIDDEN, TOTALS, ResponseModel
+from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.runtime import add_constants, pick
-from slatewise.components.model.state import TRACE_RATES
+from slatewise.components.model.state import COUNTS, TRACE_RATES
+from slatewise.components.model.summary import HIDDEN, TOTALS
 
 PRICE_SCALE = 2.0
 LOADS = 7  # values of n told apart

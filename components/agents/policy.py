@@ -70,7 +70,7 @@ def consider(
     support = (shown + (chance * (offer.favour / SUPPORT)).log()).clamp(-20, 0) * agent.caution
     scores = base.quick_logits(view, offer.items, 0) + support + barred
     if agent.farsighted:
-        scores = scores + offer.items.bias[..., 2] * base.mood_effect.sum()
+        scores = scores + offer.items.bias[..., 2] * base.leaving.mood_effect.sum()
     places = retrieve(scores, offer, base.space.groups, agent.size)
     items = Items(*(pick(field, places) for field in offer.items))
     trust, penalty = (support.gather(1, places) / 2).exp(), barred.gather(1, places)

@@ -73,7 +73,7 @@ class Player:
             option = explore_ads(option, allowed, share, random)[0]
         return picks, choice.penalty.gather(1, picks) > BARRED, option
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def simulate(
         self, world: Environment, starts: Index, explore: float = 0.0, act: Act | None = None
     ) -> Iterator[Segment]:
@@ -111,7 +111,7 @@ class Player:
         parts = [(part.weight * self.agent.objective(part)).sum() for part in self.simulate(world, starts)]
         return float(torch.stack(parts).sum()) / len(starts)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def logged(self, world: Environment, pages: Index) -> Segment:
         """The logged pages from these on, until each session ends. A cut-off page teaches nothing."""
         agent, base, log, size = self.agent, self.agent.base, self.log, self.agent.size

@@ -116,7 +116,7 @@ class Judge:
             error = log.tensor(log.data.reward(batch.rows)) - expected
             ad_error = torch.zeros_like(share).index_add(0, who, error * batch.ad) * share
             ending = log.tensor(log.data.page_ending[batch.pages])
-            leave = model.leave_logits(batch.after, depth).sigmoid()
+            leave = model.leaving(batch.after, depth).sigmoid()
             portion = ((ending != Ending.CENSORED) & (depth + 1 < log.space.horizon)) * share
             insight = real.probs.clamp(min=1e-9).log() - other.probs.clamp(min=1e-9).log()
             rows = HeldOut(
@@ -132,6 +132,7 @@ class Judge:
             parts.append(take(rows, ~batch.ad))
         return join(parts)
 
+    @torch.inference_mode()
     def play(
         self,
         bundle: Bundle | None,

@@ -63,7 +63,7 @@ class Core(nn.Module):
         self.agent, self.base, self.space = agent, agent.base, agent.base.space
         self.known = len(self.space.item_ids)
         self.catalogue = (self.base.items.available[:, 1] >= self.space.end_ms).nonzero()[:, 0]
-        self.shapes = [field.shape[1:] for field in self.base.encoder.empty(1)[:4]]
+        self.shapes = [field.shape[1:] for field in self.base.encoder.empty(1)[:-1]]
         large = self.space.large if shortlist is None else shortlist
         self.scan = Scan(agent, self.catalogue) if large else None
 
@@ -74,15 +74,15 @@ class Core(nn.Module):
         sizes = [math.prod(shape) for shape in self.shapes] + [1, 1]
         *fields, high, low = _widen(memory, sum(sizes))[:, : sum(sizes)].split(sizes, 1)
         time = (high.long() * TIME_BASE + low.long())[:, 0]
-        counts, traces, window, depth = (f.reshape(-1, *s) for f, s in zip(fields, self.shapes, strict=True))
-        return State(counts, traces, window, depth, time)
+        shaped = (field.reshape(-1, *shape) for field, shape in zip(fields, self.shapes, strict=True))
+        return State._make([*shaped, time])
 
     @staticmethod
     def _pack(state: State) -> Tensor:
         rest = torch.stack(
             [state.depth, (state.time // TIME_BASE).float(), (state.time % TIME_BASE).float()], 1
         )
-        return torch.cat([state.counts.flatten(1), state.traces.flatten(1), state.window, rest], 1)
+        return torch.cat([*(field.flatten(1) for field in state[:-2]), rest], 1)
 
     def remember(self, given: Coded) -> tuple[State, Tensor]:
         """The state, and the codes that the repeat rule bars."""

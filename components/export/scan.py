@@ -44,7 +44,7 @@ class Scan:
         def columns(index: Tensor) -> Tensor:
             items = base.items(index)
             click, shown, mood = items.bias.unbind(1)
-            click = click + mood * base.mood_effect.sum() * agent.farsighted
+            click = click + mood * base.leaving.mood_effect.sum() * agent.farsighted
             return torch.cat([items.vector.T, click[None], shown[None]])
 
         self.table = torch.cat([columns(part) for part in self.order.split(2**16)], 1)

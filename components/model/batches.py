@@ -11,10 +11,11 @@ from torch import Tensor
 from slatewise.components.model.features import Items
 from slatewise.components.model.layout import neighbours
 from slatewise.components.model.log import Index, Log, spans
-from slatewise.components.model.response import ResponseModel, Seats, Summary, View
-from slatewise.components.model.runtime import combine, join, take
+from slatewise.components.model.response import ResponseModel, Seats, View
+from slatewise.components.model.runtime import combine, take
 from slatewise.components.model.space import MAX_SLOTS
 from slatewise.components.model.state import WINDOW, State
+from slatewise.components.model.summary import Summary
 
 RUN = 256  # pages of one user learned from at a time, after as many again for context
 BATCH_COST = 1000  # a page costs 1 and a row ROW_COST
@@ -36,8 +37,8 @@ class Batch(NamedTuple):
 
 
 def _select(record: Record, index: Tensor, *unused: str) -> Record:
-    """Leaves out the counts, by far the largest part, which only summarising needs, and the `unused`."""
-    light = record._replace(**dict.fromkeys(("counts", *unused), index.new_zeros(len(record[0]))))
+    """Rows of a record, without the large fields that nothing will read."""
+    light = record._replace(**dict.fromkeys(unused, index.new_zeros(len(record[0]))))
     return combine(lambda field: field.index_select(0, index), light)
 
 
@@ -80,25 +81,30 @@ class Batches:
         pages, run = spans(self.starts[runs], self.ends[runs])
         rank = pages - self.starts[runs][run]
         places, owner = spans(log.history_offsets[pages], log.history_offsets[pages + 1])
-        index, rows = log.rows(log.history_rows[places], pages[owner], owner)
+        index, rows = log.rows(log.history_rows[places], pages[owner], owner + 1)
         learned = np.flatnonzero(self.chosen[pages] & (pages >= self.learn_from[runs][run]))
         chosen = pages[learned]
         places, who = spans(log.target_offsets[chosen], log.target_offsets[chosen + 1])
         targets = log.target_rows[places]
         items = model.items(torch.cat([index, log.tensor(data.row_item[targets])]))
 
-        counts, traces = model.encoder.scan(take(items, slice(len(index))), rows, log.tensor(rank))
-        ends = log.history_offsets[pages + 1]
-        length = log.tensor(ends - log.history_offsets[log.first_page[pages]]).unsqueeze(1)
-        window = log.windows[log.tensor(ends)] * (torch.arange(WINDOW, 0, -1, device=log.device) <= length)
-        depth = log.tensor(log.pause_depth[pages] + 1.0)
-        after = State(counts, traces, window, depth, log.tensor(data.page_time[pages]))
-        states = join([model.encoder.empty(1), after])
+        # State 0 is that of a user with no history, and state n + 1 follows page n.
+        linear = model.encoder.scan(take(items, slice(len(index))), rows, log.tensor(np.append(0, rank)))
+        ends, depth, time = (
+            log.history_offsets[pages + 1],
+            log.pause_depth[pages] + 1.0,
+            data.page_time[pages],
+        )
+        length = ends - log.history_offsets[log.first_page[pages]]
+        ends, length, depth, time = (log.tensor(np.append(0, part)) for part in (ends, length, depth, time))
+        known = torch.arange(WINDOW, 0, -1, device=log.device) <= length.unsqueeze(1)
+        states = State(*linear, log.windows[ends] * known, depth, time)
         summary = model.summarise(states)
 
         back = chosen - log.known_until[chosen]
         before = log.tensor(np.where(rank[learned] > back, learned - back, 0))
-        seen, following = _select(summary, before), _select(summary, log.tensor(learned + 1), "groups")
+        seen = _select(summary, before, "counts", "recent")
+        following = _select(summary, log.tensor(learned + 1), "counts", "groups", "user", "taste", "liking")
         shown, owner_of, ad = (
             take(items, slice(len(index), None)),
             log.tensor(who),
@@ -106,7 +112,7 @@ class Batches:
         )
         return Batch(
             chosen,
-            model.view(_select(states, before), seen, log.context(chosen)),
+            model.view(_select(states, before, "counts", "tallies", "traces"), seen, log.context(chosen)),
             following,
             targets,
             owner_of,

@@ -103,11 +103,15 @@ class ItemEncoder(nn.Module):
         self.register_buffer("frozen", None, persistent=False)
 
     def _describe(self, index: Tensor) -> Tensor:
-        described: Tensor = self.ids(index) + self.other(self.categories[index, 1:]).sum(1)
-        described = described + self.features(self.text[index], self.numbers[index])
-        mood = self.mood(self.record[index])
-        described = described + nn.functional.pad(mood, (WIDTH + BIASES - 1, 0))
-        return torch.where((index > 0).unsqueeze(1), described, 0)
+        categories = lookup(self.categories, index)
+        described: Tensor = (
+            self.ids(index) + self.main(categories[:, 0]) + self.other(categories[:, 1:]).sum(1)
+        )
+        described = described + self.features(lookup(self.text, index), lookup(self.numbers, index))
+        described = described + nn.functional.pad(
+            self.mood(lookup(self.record, index)), (WIDTH + BIASES - 1, 0)
+        )
+        return described * (index > 0).float().unsqueeze(1)
 
     def freeze(self) -> None:
         """Compute every item's vector once, when the weights will no longer change."""
@@ -122,13 +126,14 @@ class ItemEncoder(nn.Module):
 
     def forward(self, index: Tensor, category: Tensor | None = None) -> Items:
         """Describe items; `category` stands in for those that have none in the catalogue."""
-        main = self.categories[:, 0][index]
-        if category is not None:
-            main = torch.where(main > 0, main, category)
+        main = lookup(self.categories[:, 0], index)
         if self.frozen is None:
             distinct, inverse = index.unique(return_inverse=True)
             described = lookup(self._describe(distinct), inverse)
         else:
             described = lookup(self.frozen, index)
-        vector, bias = (described + self.main(main)).split([WIDTH, BIASES], -1)
+        if category is not None:
+            category = category * (main == 0)
+            main, described = main + category, described + self.main(category)
+        vector, bias = described.split([WIDTH, BIASES], -1)
         return Items(index, main * (main < self.groups), vector, BIAS_SCALE * bias)

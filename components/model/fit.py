@@ -36,11 +36,11 @@ CHECKS = 14  # of held-out loss, per fit
 PATIENCE = 3  # checks without a new best; training also goes on to twice the best step
 MAX_PASSES = 24
 RESTLESSNESS_PENALTY = 2e-3  # without it, counts that merely grow with depth take the blame for leaving
-EXPOSURE_PAGES = 96
+EXPOSURE_PAGES = 128
 EXPOSURE_ITEMS = 1024
 
-# The feedback loss, from the model, the batch, its logits and the share of training done.
-FeedbackLoss = Callable[[ResponseModel, Batch, Tensor, float], Tensor]
+# What an adversary adds to the loss, from the model, the batch, its logits and the share of training done.
+Game = Callable[[ResponseModel, Batch, Tensor, float], Tensor]
 
 
 class Predictions(NamedTuple):
@@ -48,10 +48,6 @@ class Predictions(NamedTuple):
     probs: NDArray[np.float32]  # of rewarded feedback
     rewarded: NDArray[np.bool_]
     leave_losses: NDArray[np.float32]  # by page
-
-
-def supervised_loss(model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
-    return cross_entropy(logits[:, 0], batch.feedback)
 
 
 @torch.no_grad()
@@ -64,7 +60,7 @@ def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> 
                 batch.rows,
                 model.click(model.respond(batch.view, batch.items, batch.seats, batch.who)).cpu(),
                 model.encoder.rewarded[batch.feedback].cpu(),
-                leave_losses(model, batches.log, batch).cpu(),
+                leave_losses(model, batches.log, batch)[0].cpu(),
             )
         )
     return Predictions(*(np.concatenate(column) for column in zip(*parts, strict=True)))
@@ -73,8 +69,8 @@ def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> 
 class Fit:
     """A model in training. `model` is a running average of `learner`, and predicts better."""
 
-    def __init__(self, log: Log, parent: Path | None, feedback_loss: FeedbackLoss = supervised_loss) -> None:
-        self.log, self.feedback_loss = log, feedback_loss
+    def __init__(self, log: Log, parent: Path | None, game: Game | None = None) -> None:
+        self.log, self.game = log, game
         self.rng = np.random.default_rng(int(torch.randint(2**31, ())))
         self.learner = build_model(log)
         start_from_base_rates(self.learner, log)
@@ -128,14 +124,15 @@ class Fit:
         weights = torch.where(rewarded & ~batch.ad, log.tensor(log.data.reward(batch.rows)) / unit, 1).clamp(
             0, 10
         )
-        others = [leave_losses(model, log, batch), *head_losses(model, log, batch, hidden).values()]
-        return (
-            self.feedback_loss(model, batch, logits, done)
-            + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights)
-            + torch.cat(others).sum() / len(logits)
-            + RESTLESSNESS_PENALTY * model.restlessness(batch.after).square().sum() / len(logits)
-            + EXPOSURE_WEIGHT * self._exposure_loss(batch)
-        )
+        leaving, restlessness = leave_losses(model, log, batch)
+        others = [leaving, RESTLESSNESS_PENALTY * restlessness.square()]
+        others += head_losses(model, log, batch, hidden).values()
+        loss = cross_entropy(logits[:, 0], batch.feedback) + torch.cat(others).sum() / len(logits)
+        loss = loss + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights)
+        # The two costly side losses take turns, at twice their weight.
+        if self.step % 2 == 0:
+            return loss + 2 * EXPOSURE_WEIGHT * self._exposure_loss(batch)
+        return loss + 2 * self.game(model, batch, logits, done) if self.game else loss
 
     def _update(self, batch: Batch, rows: int, done: float, memory: float) -> None:
         self.optimizer.zero_grad()

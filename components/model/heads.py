@@ -1,6 +1,6 @@
-"""Outcomes besides feedback and leaving: `value`, the next scenario, and the time to return.
+"""Outcomes besides feedback: leaving, `value`, the next scenario, and the time to return.
 
-Each reads the response model's features without changing them, so none can harm the click predictions.
+The last three read the response model's features without changing them, so they cannot harm its clicks.
 """
 
 import torch
@@ -8,7 +8,57 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from slatewise.components.model.features import Vocabulary
+from slatewise.components.model.runtime import add_constants, lookup, narrow_product, to_back
 from slatewise.components.model.space import Space
+from slatewise.components.model.state import COUNTS, FILTERS, LAGS, TRACE_RATES
+from slatewise.components.model.summary import BURSTS, EXCESS_LEVELS, FATIGUE, TOTALS, Summary
+
+MAX_RESTLESSNESS = 4.0
+LEAVE_HIDDEN = 32
+RECENT = LAGS + 2  # filters: single pages, and the two fastest decays
+
+
+class LeaveHead(nn.Module):
+    """The logit of leaving after a page.
+
+    It reads nothing that piles up from session to session. Such counts mark users who stay anyway, and a
+    policy that raised them would get the credit.
+    """
+
+    heeded: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        self.ads = space.ads
+        self.network = nn.Sequential(
+            nn.Linear(TOTALS - BURSTS, LEAVE_HIDDEN), nn.ReLU(), nn.Linear(LEAVE_HIDDEN, 1)
+        )
+        self.by_depth = nn.Parameter(torch.zeros(space.horizon))
+        self.mood_effect = nn.Parameter(torch.full((len(TRACE_RATES), 1), 0.4))
+        self.excess_effect = nn.Parameter(torch.zeros(len(EXCESS_LEVELS), 1))
+        self.fatigue_effect = nn.Parameter(
+            torch.tensor([0.01, 0.3, 0.01, 0.01, 0.01, 0.01, 0.05]).unsqueeze(1)
+        )
+        place = torch.arange(TOTALS - BURSTS)
+        add_constants(self, heeded=((place % FILTERS < RECENT) | (place >= COUNTS)).float())
+
+    def restlessness(self, summary: Summary) -> Tensor:
+        """How far the state moves the logit; bounded, since rollouts go beyond the log."""
+        # Items reach it through one number each, mood: departures are too few to fit whole vectors to.
+        counted = summary.totals[:, :-BURSTS] * self.heeded
+        shift: Tensor = self.network(counted) - summary.mood @ self.mood_effect
+        shift = shift + counted[:, -len(EXCESS_LEVELS) :] @ self.excess_effect
+        if self.ads:  # ads never keep a user: agents would seek out any that seemed to by chance
+            shift = shift + summary.recent[:, -FATIGUE:] @ self.fatigue_effect.abs()
+        return MAX_RESTLESSNESS * (shift[:, 0] / MAX_RESTLESSNESS).tanh()
+
+    def usual(self, depth: Tensor) -> Tensor:
+        """After a session's page number `depth`, from 0."""
+        return lookup(self.by_depth, depth.clamp(max=len(self.by_depth) - 1))
+
+    def forward(self, summary: Summary, depth: Tensor) -> Tensor:
+        """`summary` is the one that follows the page."""
+        return self.usual(depth) + self.restlessness(summary)
 
 
 class ValueHead(nn.Module):
@@ -18,12 +68,12 @@ class ValueHead(nn.Module):
         super().__init__()
         self.scale, kinds = space.value_scale, len(space.log.rewards)
         self.items = Vocabulary(space.item_ids, kinds)
-        self.by_user = nn.Parameter(torch.zeros(width, kinds))
+        self.by_user = nn.Parameter(torch.zeros(kinds, width))
         self.level = nn.Parameter(torch.zeros(kinds))
 
     def forward(self, hidden: Tensor, index: Tensor) -> Tensor:
-        values: Tensor = self.level + hidden.detach() @ self.by_user / 4 + self.items(index)
-        return self.scale * values
+        values = to_back(narrow_product(hidden.detach(), self.by_user / 4))
+        return self.scale * (values + self.items(index) + self.level)
 
 
 class MoveHead(nn.Module):

@@ -23,12 +23,13 @@ def logged_moves(model: ResponseModel, log: Log, pages: Index) -> tuple[Tensor, 
     return model.encoder.surface(here), model.encoder.surface(there)
 
 
-def leave_losses(model: ResponseModel, log: Log, batch: Batch) -> Tensor:
-    """By page. A page that the log's end cut off says nothing of leaving."""
+def leave_losses(model: ResponseModel, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:
+    """Losses and restlessness by page. A page that the log's end cut off says nothing of leaving."""
     ending = log.tensor(log.data.page_ending[batch.pages])
-    logits = model.leave_logits(batch.after, log.tensor(log.session_depth[batch.pages]))
+    restlessness = model.leaving.restlessness(batch.after)
+    logits = model.leaving.usual(log.tensor(log.session_depth[batch.pages])) + restlessness
     losses = binary_loss(logits, (ending == Ending.LEFT).float(), reduction="none")
-    return losses * (ending != Ending.CENSORED)
+    return losses * (ending != Ending.CENSORED), restlessness
 
 
 def head_losses(model: ResponseModel, log: Log, batch: Batch, hidden: Tensor) -> dict[str, Tensor]:
@@ -41,7 +42,7 @@ def head_losses(model: ResponseModel, log: Log, batch: Batch, hidden: Tensor) ->
         log.tensor(log.data.page_scenario[batch.pages])[batch.who],
         model.encoder.rewarded[batch.feedback],
     )
-    usual = model.encoder.usual_logits(batch.items, batch.seats.slot, scenario)[:, 0]
+    usual = model.encoder.usual_logits(batch.items, batch.seats.slot, model.encoder.surface(scenario))
     losses["usual"] = binary_loss(usual, clicked.float(), reduction="none") * ~batch.ad
     if model.moves is not None:
         here, there = logged_moves(model, log, batch.pages)
@@ -64,7 +65,7 @@ def start_from_base_rates(model: ResponseModel, log: Log) -> None:
     left = data.page_ending[known] == Ending.LEFT
     overall = (left.sum() + 1) / (len(left) + 2)
     leavers, pages = (np.bincount(depth, weights, log.space.horizon) for weights in (left, None))
-    model.leaving_by_depth[:, 0] = log.tensor((leavers + overall) / (pages + 1)).logit()
+    model.leaving.by_depth[:] = log.tensor((leavers + overall) / (pages + 1)).logit()
 
     rows, rewarded = log.training_rows(), model.encoder.rewarded
     feedback = log.tensor(data.row_feedback[rows])

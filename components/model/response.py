@@ -4,41 +4,29 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
-from slatewise.components.model.heads import MoveHead, ReturnHead, ValueHead
-from slatewise.components.model.runtime import add_constants, join, lookup, take
-from slatewise.components.model.space import MAX_SLOTS, Space
-from slatewise.components.model.state import (
-    AD_SIGNALS,
-    FILTERS,
-    LAGS,
-    TRACE_RATES,
-    WINDOW,
-    Encoder,
-    Rows,
-    State,
+from slatewise.components.model.heads import LeaveHead, MoveHead, ReturnHead, ValueHead
+from slatewise.components.model.runtime import (
+    add_constants,
+    join,
+    lookup,
+    narrow_product,
+    side_by_side,
+    take,
+    to_back,
+    to_front,
 )
+from slatewise.components.model.space import MAX_SLOTS, Space
+from slatewise.components.model.state import WINDOW, Encoder, Rows, State
+from slatewise.components.model.summary import BURSTS, GROUP, HIDDEN, Summariser, Summary
 
-HIDDEN = 64
-GROUP = 24
 PAIR = 32
-MAX_RESTLESSNESS = 4.0
-COUNTS = 2 * FILTERS
-BURST_WIDTHS = range(2, 7)  # pages
-BURST_AGES = (1, 3, 5)  # pages
-BURST_LEVELS = 8  # clicks
-EVEN_ODDS = 1.0  # clicks, real and usual, with which every category starts
 MOST_ENCODED = 2**15  # history rows at a time
 BID_KNOTS = 4
 CROWDING_SCALE = 3  # a lone weight would not get far enough before training stops
-NO_ITEM = 1e9  # an index that nothing has
-BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
 BURST_SCALE = 3  # rare features get few steps, so each step goes further
-EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
-TOTALS = COUNTS + 2 + len(EXCESS_LEVELS) + BURSTS
-FATIGUE = AD_SIGNALS * len(TRACE_RATES) + 1
+NO_ITEM = 1e9  # an index that nothing has
 
 
 class Context(NamedTuple):
@@ -48,20 +36,6 @@ class Context(NamedTuple):
     text: Tensor  # [B, features]
     numbers: Tensor  # [B, features]
     time: Tensor  # [B]
-
-
-class Summary(NamedTuple):
-    """A state as the network sees it."""
-
-    user: Tensor  # [B, HIDDEN]
-    taste: Tensor  # [B, WIDTH]
-    groups: Tensor  # [B, groups, GROUP]
-    liking: Tensor  # [B, groups] from clicks against those of anyone shown the same
-    pooled: Tensor  # [B, 2 * GROUP] over the groups
-    counts: Tensor  # [B, groups, COUNTS]
-    totals: Tensor  # [B, TOTALS] counts over all categories, the session's depth, excess and bursts
-    mood: Tensor  # [B, rates] how satisfying the recent clicks were
-    recent: Tensor  # [B, `recent_width`] clicks by category, on the last page and lately; habits; ad fatigue
 
 
 class View(NamedTuple):
@@ -100,72 +74,44 @@ class Response(NamedTuple):
         return (self.probs * self.worth).sum(-1)
 
 
+def _equal(left: Tensor, right: Tensor) -> Tensor:
+    """1 or 0. Torch compares into floats several times faster than into booleans."""
+    if torch.jit.is_tracing():
+        return (left == right).float()
+    return torch.eq(left, right, out=left.new_empty(0))
+
+
 class ResponseModel(nn.Module):
     rewards: Tensor
     recency: Tensor
-    boxes: Tensor
-    burst_floors: Tensor
-    squash: Tensor
-    excess_levels: Tensor
     slot_effect: Tensor  # the clicks of each slot, over those of the first
     near_effect: Tensor  # and with a neighbour of the same category beside, and above or below, over none
     payout: Tensor  # an ad's revenue over its bid, when skipped and when clicked
-    bid_knots: (
-        Tensor  # where revenue bends against the bid: under a second price, high bids pay a lower share
-    )
+    bid_knots: Tensor  # where revenue bends: under a second price, high bids pay a lower share
     bid_slopes: Tensor
 
     def __init__(self, space: Space) -> None:
         super().__init__()
-        self.space = space
-        self.items = ItemEncoder(space)
-        self.encoder = Encoder(space)
-        self.kinds = len(space.log.rewards)
-        tastes = len(TRACE_RATES) * 2 * WIDTH
-        self.group_in = nn.Linear(COUNTS, GROUP)
-        self.group_liking = nn.Linear(4, GROUP, bias=False)
-        self.liking_effect = nn.Parameter(torch.tensor([0.0, 0.7, 0.0, 0.0]).unsqueeze(1))
-        self.group_totals = nn.Linear(COUNTS + 2, GROUP, bias=False)
-        self.burst_effect = nn.Parameter(torch.zeros(BURSTS, 1))
-        self.excess_effect = nn.Parameter(torch.zeros(len(EXCESS_LEVELS), 1))
-        self.mood_effect = nn.Parameter(torch.full((len(TRACE_RATES), 1), 0.4))
-        self.group_out = nn.Linear(GROUP, GROUP)
-        self.user_in = nn.Linear(2 * GROUP + TOTALS + tastes + self.encoder.habits, HIDDEN)
-        self.taste_mix = nn.Parameter(
-            torch.tensor([0.0, 0.0, 0.3, -0.1, 1.0, -1.0]).unsqueeze(1).repeat(1, WIDTH)
-        )
+        self.space, self.kinds = space, len(space.log.rewards)
+        self.items, self.encoder, self.summarise = ItemEncoder(space), Encoder(space), Summariser(space)
+        self.recent_width = self.summarise.recent_width
         self.scenarios = Vocabulary(space.log.scenarios, HIDDEN)
         self.context = FeatureEncoder(space.log.context_features, HIDDEN)
         self.request = nn.Parameter(torch.zeros(4, HIDDEN))
         self.user_out = nn.Linear(HIDDEN, HIDDEN)
         self.queries = nn.Linear(HIDDEN, 2 * (WIDTH + GROUP + 1))
+        self.burst_effect = nn.Parameter(torch.zeros(BURSTS, 1))
         self.pair_user = nn.Linear(HIDDEN, PAIR)
         self.pair = nn.Linear(2 * WIDTH + GROUP + 5, PAIR, bias=False)
         self.slots = nn.Parameter(torch.zeros(2 * MAX_SLOTS, PAIR))  # of items, then of ads
         self.crowding = nn.Parameter(torch.zeros(2, 1))
         self.classes = nn.Linear(PAIR, 2 * self.kinds)
-        self.leaving = nn.Sequential(
-            nn.Linear(2 * GROUP + TOTALS - BURSTS, PAIR), nn.ReLU(), nn.Linear(PAIR, 1)
-        )
-        self.leaving_by_depth = nn.Parameter(torch.zeros(space.horizon, 1))
-        self.recent_width = 2 * space.groups + self.encoder.habits + FATIGUE * space.ads
-        self.fatigue_in = nn.Parameter(torch.zeros(FATIGUE, HIDDEN))
-        self.fatigue_effect = nn.Parameter(
-            torch.tensor([0.01, 0.3, 0.01, 0.01, 0.01, 0.01, 0.05]).unsqueeze(1)
-        )
-        self.returning = ReturnHead(self.recent_width)
+        self.leaving, self.returning = LeaveHead(space), ReturnHead(self.recent_width)
         self.moves = MoveHead(space, self.recent_width) if space.several_scenarios else None
         self.values = ValueHead(space, PAIR) if space.value_scale else None
-        lag, age = torch.arange(LAGS), torch.arange(max(BURST_AGES)).unsqueeze(1)
         add_constants(
             self,
             recency=torch.tensor([[1.0], [0.9]]) ** torch.arange(WINDOW - 1, -1, -1),
-            boxes=torch.stack([(age <= lag) & (lag < age + width) for width in BURST_WIDTHS], 1)
-            .flatten(0, 1)
-            .float(),
-            burst_floors=torch.arange(1.0, BURST_LEVELS + 1).unsqueeze(1),
-            excess_levels=torch.tensor(EXCESS_LEVELS),
-            squash=(torch.arange(COUNTS) % FILTERS >= LAGS) * 0.2,
             rewards=torch.tensor(list(space.log.rewards.values())),
         )
         self.register_buffer("slot_effect", torch.ones(space.slots))
@@ -175,7 +121,8 @@ class ResponseModel(nn.Module):
         self.register_buffer("bid_slopes", torch.zeros(BID_KNOTS))
 
     def step(self, state: State, index: Tensor, rows: Rows) -> State:
-        return self.encoder.advance(state, self.items(index), rows)
+        """The state after one more page."""
+        return self.encoder.turn(state, self.items(index), rows)
 
     def encode(self, index: Tensor, rows: Rows) -> State:
         """Histories go a few at a time, by length, since time and memory grow with their padded size."""
@@ -184,83 +131,28 @@ class ResponseModel(nn.Module):
         count = max(MOST_ENCODED // index.shape[1], 1)
         for part, longest in zip(order.split(count), lengths.split(count), strict=True):
             kept = part, slice(max(int(longest[-1]), 1) if index.is_cpu else None)  # a GPU would have to wait
-            states.append(self.step(self.encoder.empty(len(part)), index[kept], take(rows, kept)))
+            empty = self.encoder.empty(len(part))
+            states.append(self.encoder.advance(empty, self.items(index[kept]), take(rows, kept)))
         return take(join(states), order.argsort())
-
-    def _bursts(self, counts: Tensor) -> Tensor:
-        """Whether any one category lately got at least so many clicks within so many pages.
-
-        Satiety often sets in at a threshold, which a network learns too slowly from raw counts when the
-        log rarely crosses it.
-        """
-        # With the batch last, each maximum runs over whole rows of memory.
-        peaks = (
-            (self.boxes @ counts[:, :, :LAGS].permute(2, 1, 0).flatten(1))
-            .view(max(BURST_AGES), len(BURST_WIDTHS), self.space.groups, -1)
-            .amax(2)
-        )
-        peaks = torch.cat([peaks[:age].amax(0) for age in BURST_AGES])
-        return (peaks.unsqueeze(1) - self.burst_floors).clamp(0, 1).flatten(0, 1).T
-
-    def summarise(self, state: State) -> Summary:
-        raw = state.counts.reshape(-1, self.space.groups, COUNTS)
-        counts = raw / (1 + self.squash * raw)  # single pages stay linear, so their sums are easy to learn
-        depth = state.depth.clamp(max=self.space.horizon).unsqueeze(1)
-        totals = torch.cat([raw.sum(1).log1p(), depth.log1p() / 2, depth / self.space.horizon], 1)
-        vectors, habits, evidence, felt = state.traces.split(self.encoder.widths, 2)
-        clicks, usual = (evidence[:, 1:].transpose(1, 2) + EVEN_ODDS).log().chunk(2, 1)
-        liking = torch.cat([clicks - usual, usual], 2)
-        groups = self.group_in(counts) + self.group_liking(liking) + self.group_totals(totals).unsqueeze(1)
-        groups = self.group_out(groups.relu()).relu()
-        excess = (raw[:, :, LAGS : LAGS + 1] - self.excess_levels).relu().sum(1)
-        totals = torch.cat([totals, excess, self._bursts(raw)], 1)
-
-        seen = habits[:, :, : -self.kinds].reshape(-1, len(TRACE_RATES), self.space.surfaces, 2).sum(2)
-        tastes = vectors.reshape(-1, 2 * len(TRACE_RATES), WIDTH) / (1 + seen).flatten(1).unsqueeze(2)
-        peak = groups.max(1)[0] if groups.requires_grad else groups.amax(1)  # each is the faster there
-        pooled = torch.cat([peak, groups.mean(1)], 1)
-        recent = [counts[:, :, 0], counts[:, :, LAGS + 1], habits[:, -1].log1p()]
-        user = self.user_in(torch.cat([pooled, totals, tastes.flatten(1), recent[-1]], 1))
-        if self.space.ads:  # the last term lets an ad annoy more after other ads
-            ads = (felt[:, :, 1:] * (1 - self.encoder.trace_rates.unsqueeze(1))).flatten(1)
-            recent.append(
-                torch.cat([ads, ads[:, 1:2] * (ads[:, 2:3] / (1 - TRACE_RATES[1]) - ads[:, :1])], 1)
-            )
-            user = user + recent[-1] @ self.fatigue_in
-        taste = (tastes * self.taste_mix).sum(1)
-        return Summary(
-            user.relu(),
-            taste,
-            groups,
-            (liking @ self.liking_effect)[..., 0],
-            pooled,
-            counts,
-            totals,
-            felt[..., 0],
-            torch.cat(recent, 1),
-        )
 
     def view(self, state: State, summary: Summary, context: Context) -> View:
         # Clamping keeps a request's gap, and so its "new session" flag, within what the log showed.
         gap = (context.time - state.time).float().clamp(*self.space.gap_range_ms)
         known = (state.depth > 0).float()
         surface = self.encoder.surface(context.scenario)
-        here = state.traces[:, -1, 2 * WIDTH :]
-        here = here.gather(1, torch.stack([2 * surface, 2 * surface + 1], 1))
+        here = summary.habits.gather(1, torch.stack([2 * surface, 2 * surface + 1], 1))
         pause = [((gap + 1) / (self.space.pace_ms + 1)).log() / 4, (gap > self.encoder.session_gap).float()]
-        request = torch.cat([torch.stack(pause, 1) * known.unsqueeze(1), here.log1p()], 1) @ self.request
+        request = torch.cat([torch.stack(pause, 1) * known.unsqueeze(1), here], 1) @ self.request
         request = request + self.scenarios(context.scenario) + self.context(context.text, context.numbers)
         user = (self.user_out(summary.user) + request).relu()
         queries, weights, level = (
             self.queries(user).reshape(-1, 2, WIDTH + GROUP + 1).split([WIDTH, GROUP, 1], 2)
         )
-        group_logits = (summary.groups @ weights.transpose(1, 2)).transpose(1, 2) + level
-        group_logits = (
-            group_logits + (summary.totals[:, -BURSTS:] @ self.burst_effect).unsqueeze(1) * BURST_SCALE
-        )
+        groups, bursts = summary.groups.contiguous(), summary.totals[:, -BURSTS:] @ self.burst_effect
+        group_logits = weights @ groups.transpose(1, 2) + (level + BURST_SCALE * bursts.unsqueeze(1))
         group_logits = group_logits + torch.stack([summary.liking, 0 * summary.liking], 1)
         window = state.window if self.space.skips else state.window.relu()
-        return View(user, queries + summary.taste.unsqueeze(1), group_logits, summary.groups, window)
+        return View(user, queries + summary.taste.unsqueeze(1), group_logits, groups, window)
 
     def look(self, state: State, context: Context) -> View:
         return self.view(state, self.summarise(state), context)
@@ -271,26 +163,31 @@ class ResponseModel(nn.Module):
         by_group = view.group_logits[:, head].gather(1, items.group.expand_as(products))
         return products + by_group + items.bias[..., head]
 
+    def _repeats(self, window: Tensor, index: Tensor) -> Tensor:
+        """[4, ...] how often each item was rewarded, and how often not, in the window and lately."""
+        wanted = torch.where(index > 0, index.float(), NO_ITEM).unsqueeze(-1)
+        counts = [narrow_product(_equal(window, side), self.recency) for side in (wanted, -wanted)]
+        return torch.cat(counts).clamp(max=3)
+
     def logits(self, view: View, who: Tensor, items: Items, seats: Seats) -> Logits:
         """`who` picks each item's user from the view, and broadcasts against the items."""
         cell = who * self.space.groups + items.group
         match = lookup(view.queries[:, 0], who) * items.vector
-        quick = match.sum(-1, keepdim=True) + lookup(view.group_logits[:, 0].reshape(-1, 1), cell)
-        quick = quick + items.bias[..., :1]
-        window = lookup(view.window, who)
-        wanted = torch.where(items.id > 0, items.id.float(), NO_ITEM).unsqueeze(-1)
-        # Subtracting is several times faster than comparing and casting.
-        others = (linear((window - side).abs_().clamp_(max=1), self.recency) for side in (wanted, -wanted))
-        repeats = [(self.recency.sum(1) - count).clamp(max=3) for count in others]
-        pair = torch.cat([items.vector, match, lookup(view.groups.flatten(0, 1), cell), quick, *repeats], -1)
-        hidden = self.pair(pair) + lookup(self.pair_user(view.user), who)
+        quick = match.sum(-1) + lookup(view.group_logits[:, 0].flatten(), cell) + items.bias[..., 0]
+        few = torch.cat([quick.unsqueeze(0), self._repeats(lookup(view.window, who), items.id)])
+        parts = items.vector, match, lookup(view.groups.flatten(0, 1), cell), to_back(few)
+        user = lookup(self.pair_user(view.user), who.expand_as(cell))
+        pair = side_by_side(self.pair.weight, *(part.flatten(0, -2) for part in (user, *parts)))
         slot = seats.slot.clamp(max=MAX_SLOTS - 1)
-        hidden = (
-            hidden + lookup(self.slots, slot if seats.ad is None else slot + MAX_SLOTS * seats.ad)
-        ).relu()
-        click = quick if seats.near is None else quick + seats.near @ (CROWDING_SCALE * self.crowding)
-        logits = self.classes(hidden) + click * self.encoder.rewarded.repeat(2)
-        return Logits(torch.stack(logits.split(self.kinds, -1), -2), quick[..., 0], hidden)
+        seat = lookup(self.slots, slot if seats.ad is None else slot + MAX_SLOTS * seats.ad)
+        hidden = (pair.view_as(user) + seat).relu_()
+        click = (
+            quick if seats.near is None else quick + (seats.near @ (CROWDING_SCALE * self.crowding))[..., 0]
+        )
+        by_class = (-1, *[1] * click.dim())
+        logits = narrow_product(hidden, self.classes.weight) + self.classes.bias.view(by_class)
+        logits = logits + click * self.encoder.rewarded.float().repeat(2).view(by_class)
+        return Logits(to_back(to_back(torch.stack(logits.split(self.kinds)))), quick, hidden)
 
     def respond(self, view: View, items: Items, seats: Seats, who: Tensor | None = None) -> Response:
         """To items [B, ...], given that they are real: looking unfamiliar costs an item no clicks."""
@@ -299,16 +196,14 @@ class ResponseModel(nn.Module):
             who = who.view(-1, *[1] * (items.id.dim() - 1))
         logits, worth = self.logits(view, who, items, seats), self.rewards
         if self.values is not None and self.space.log.objective.value:
-            worth = worth + self.space.log.objective.value * self.values(logits.hidden, items.id)
+            worth = self.space.log.objective.value * self.values(logits.hidden, items.id) + worth
         # A softmax over a short last dimension is ten times slower.
-        return Response(
-            logits.classes[..., 0, :].transpose(0, -1).softmax(0).transpose(0, -1), worth, logits.hidden
-        )
+        probs = to_back(to_front(logits.classes[..., 0, :]).softmax(0))
+        return Response(probs, worth, logits.hidden)
 
     def click(self, response: Response) -> Tensor:
         """The chance of rewarded feedback."""
-        # With a column, since ONNX Runtime multiplies by a vector one row at a time.
-        return (response.probs @ self.encoder.rewarded.float().unsqueeze(1)).squeeze(-1)
+        return (response.probs * self.encoder.rewarded.float()).sum(-1)
 
     def revenue(self, click: Tensor, bid: Tensor) -> Tensor:
         """What an ad is expected to earn, weighted as the objective says."""
@@ -316,18 +211,3 @@ class ResponseModel(nn.Module):
         return (
             self.space.log.objective.revenue * price * (self.payout[0] * (1 - click) + self.payout[1] * click)
         )
-
-    def restlessness(self, summary: Summary) -> Tensor:
-        """How far the state moves the logit of leaving; bounded, since rollouts go beyond the log."""
-        # Items reach it through one number each, mood: departures are too few to fit whole vectors to.
-        counted = torch.cat([summary.pooled, summary.totals[:, :-BURSTS]], 1)
-        shift: Tensor = self.leaving(counted) - summary.mood @ self.mood_effect
-        shift = shift + counted[:, -len(EXCESS_LEVELS) :] @ self.excess_effect
-        if self.space.ads:  # ads never keep a user: agents would seek out any that seemed to by chance
-            shift = shift + summary.recent[:, -FATIGUE:] @ self.fatigue_effect.abs()
-        return MAX_RESTLESSNESS * (shift[:, 0] / MAX_RESTLESSNESS).tanh()
-
-    def leave_logits(self, summary: Summary, depth: Tensor) -> Tensor:
-        """Of leaving after a session's page number `depth` (from 0), given the summary that follows it."""
-        by_depth = lookup(self.leaving_by_depth, depth.clamp(max=self.space.horizon - 1))
-        return by_depth[:, 0] + self.restlessness(summary)

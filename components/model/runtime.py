@@ -45,15 +45,48 @@ def take(record: Record, index: Tensor | slice | tuple[Tensor | slice, ...]) -> 
 
 
 def lookup(table: Tensor, index: Tensor) -> Tensor:
-    """`table[index]` for a matrix, with a much faster backward pass."""
-    return torch.nn.functional.embedding(index, table)
+    """`table[index]` for a vector or a matrix, and several times faster in both directions."""
+    if torch.jit.is_tracing():
+        return table[index]
+    if table.dim() == 2:
+        return torch.nn.functional.embedding(index, table)
+    return table.index_select(0, index.flatten()).view(index.shape)
+
+
+def flip(values: Tensor) -> Tensor:
+    """[A, B, C] as [C, B, A]. It costs nothing where they already lie that way in memory."""
+    return values.permute(2, 1, 0).contiguous()
+
+
+def to_front(values: Tensor) -> Tensor:
+    """With the last dimension first. The ONNX exporter mistakes the negative axes of `movedim`."""
+    return values.movedim(values.dim() - 1, 0)
+
+
+def to_back(values: Tensor) -> Tensor:
+    return values.movedim(0, values.dim() - 1)
+
+
+def side_by_side(weight: Tensor, start: Tensor, *parts: Tensor) -> Tensor:
+    """`start + cat(parts, 1) @ weight.T`, without copying the parts or finding gradients that none needs."""
+    for part, columns in zip(parts, weight.split([int(part.shape[1]) for part in parts], 1), strict=True):
+        start = torch.addmm(start, part, columns.T)
+    return start
+
+
+def narrow_product(inputs: Tensor, weights: Tensor) -> Tensor:
+    """[outputs, ...] from inputs [..., N] and weights [outputs, N].
+
+    A few outputs go first, since torch is slow along a short last dimension.
+    """
+    return (weights @ inputs.flatten(0, -2).T).view(len(weights), *inputs.shape[:-1])
 
 
 def pick(field: Tensor, places: Tensor) -> Tensor:
     """Gather [B, K] places from a field [B or 1, N, ...] without copying it B times."""
     owner = torch.arange(places.shape[0], device=places.device).unsqueeze(1) % field.shape[0]
     flat, index = field.flatten(0, 1), places + owner * field.shape[1]
-    return lookup(flat, index) if flat.dim() == 2 else flat[index]
+    return lookup(flat, index) if flat.dim() <= 2 else flat[index]
 
 
 def one_hot(index: Tensor, size: int) -> Tensor:

@@ -1,22 +1,25 @@
 """The user's state: counts and taste traces that decay page by page, and the latest rows.
 
-The state is linear in the history. So one function, `advance`, both encodes a whole history and
-steps a rollout, and a scan gives the state before every page of a batch for training.
+The state is linear in the history, so it has three equal forms: `advance` reads any number of pages at
+once, `turn` is its short cut for one page, and `scan` gives the state after every page of a batch.
 """
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from slatewise.components.model.decay import RunningSums
 from slatewise.components.model.features import BIASES, WIDTH, Items
-from slatewise.components.model.runtime import add_constants, lookup, one_hot
+from slatewise.components.model.runtime import add_constants, flip, lookup
 from slatewise.components.model.space import MAX_SLOTS, Space
 
 LAGS = 10  # pages counted one by one
 COUNT_RATES = (0.7, 0.9, 0.97, 0.995)
 TRACE_RATES = (0.0, 0.7, 0.98)
 FILTERS = LAGS + len(COUNT_RATES)
+COUNTS = 2 * FILTERS
 AD_SIGNALS = 2  # ads shown, and how much they annoyed
 WINDOW = 128  # rows remembered one by one
 
@@ -33,11 +36,22 @@ class Rows(NamedTuple):
 
 
 class State(NamedTuple):
-    counts: Tensor  # [B, 2 * groups, FILTERS] rewarded and other rows, by category
-    traces: Tensor  # [B, rates, D] item vectors, scenarios, feedback kinds, mood and ads
+    """The first three lie in memory with the users last, so that every sum runs over whole rows."""
+
+    counts: Tensor  # [B, groups, COUNTS] rewarded rows by filter, then the other rows
+    tallies: Tensor  # [B, habits + 2 * groups, rates] scenarios and feedback kinds; usual and real clicks
+    traces: Tensor  # [B, D, rates] vectors of rewarded items and of the others; mood; ads
     window: Tensor  # [B, WINDOW] item indices, oldest first: positive if rewarded, else negative; 0 if none
     depth: Tensor  # [B] pages since the last pause longer than the session gap
     time: Tensor  # [B] of the last page
+
+
+class Signals(NamedTuple):
+    """What each row adds to the state. The channels are the tallies, then each category's skips."""
+
+    channels: Tensor  # [4, ...]
+    amounts: Tensor  # [4, ...] for those channels
+    traces: list[Tensor]  # [..., any] side by side
 
 
 class Encoder(nn.Module):
@@ -51,15 +65,15 @@ class Encoder(nn.Module):
     def __init__(self, space: Space) -> None:
         super().__init__()
         self.groups, self.surfaces, self.kinds = space.groups, space.surfaces, len(space.log.rewards)
-        self.session_gap = space.log.session_gap_ms
+        self.session_gap, self.ads, self.skips = space.log.session_gap_ms, space.ads, space.skips
         self.habits = 2 * self.surfaces + self.kinds
-        self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # how much a skip says, by slot
-        self.annoyance = nn.Parameter(torch.zeros(MAX_SLOTS, 1))  # the log of an ad's, by slot
-        self.usual_item = nn.Parameter(torch.zeros(WIDTH + BIASES, 1))
-        self.usual_place = nn.Parameter(torch.zeros(MAX_SLOTS + self.surfaces, 1))
-        self.usual_level = nn.Parameter(torch.zeros(1))
-        self.ads, self.skips = space.ads, space.skips
-        self.widths = [2 * WIDTH, self.habits, 2 * self.groups, 1 + AD_SIGNALS * self.ads]  # of the traces
+        self.channels = self.habits + 3 * self.groups
+        self.noticed = nn.Parameter(torch.zeros(MAX_SLOTS))  # how much a skip says, by slot
+        self.annoyance = nn.Parameter(torch.zeros(MAX_SLOTS))  # the log of an ad's, by slot
+        self.usual_vector = nn.Parameter(torch.zeros(WIDTH, 1))
+        self.usual_bias = nn.Parameter(torch.eye(BIASES, 1))
+        self.usual_place = nn.Parameter(torch.zeros(MAX_SLOTS + self.surfaces))
+        self.usual_level = nn.Parameter(torch.zeros(()))
         place = torch.arange(FILTERS)
         lagged = place < LAGS
         add_constants(
@@ -73,10 +87,11 @@ class Encoder(nn.Module):
         )
 
     def empty(self, size: int) -> State:
-        zeros = self.count_rates.new_zeros
+        zeros, rates = self.count_rates.new_zeros, len(TRACE_RATES)
         return State(
-            zeros(size, 2 * self.groups, FILTERS),
-            zeros(size, len(TRACE_RATES), sum(self.widths)),
+            zeros(size, self.groups, COUNTS),
+            zeros(size, self.channels - self.groups, rates),
+            zeros(size, 2 * WIDTH + 1 + AD_SIGNALS * self.ads, rates),
             zeros(size, WINDOW),
             zeros(size),
             zeros(size).long(),
@@ -85,77 +100,104 @@ class Encoder(nn.Module):
     def surface(self, scenario: Tensor) -> Tensor:
         return scenario * (scenario < self.surfaces)
 
-    def usual_logits(self, items: Items, slot: Tensor, scenario: Tensor) -> Tensor:
-        """[..., 1] of anyone clicking these items in these places. A click says more where few would."""
-        place = lookup(self.usual_place, slot.clamp(max=MAX_SLOTS - 1))
-        place = place + lookup(self.usual_place, MAX_SLOTS + self.surface(scenario))
-        bias = items.bias.detach()
-        own = torch.cat([items.vector.detach(), bias], -1) @ self.usual_item + bias[..., :1]
-        return own + place + self.usual_level
+    def usual_logits(self, items: Items, slot: Tensor, surface: Tensor) -> Tensor:
+        """Of anyone clicking these items in these places. A click says more where few would."""
+        places = lookup(self.usual_place, slot.clamp(max=MAX_SLOTS - 1))
+        places = places + lookup(self.usual_place, MAX_SLOTS + surface)
+        own = items.vector.detach() @ self.usual_vector + items.bias.detach() @ self.usual_bias
+        return own.squeeze(-1) + places + self.usual_level
 
-    def _signals(self, items: Items, rows: Rows) -> tuple[Tensor, Tensor]:
-        """What each row adds to the counts and to the traces. An ad says nothing of taste."""
-        missed = (~self.rewarded[rows.feedback]).long()
-        miss = missed.float().unsqueeze(-1)
-        ad, slot = rows.ad.float().unsqueeze(-1), rows.slot.clamp(0, MAX_SLOTS - 1)
-        heeded = 1 - ad if self.skips else (1 - ad) * (1 - miss)
-        hit = heeded * (1 - miss)
-        category = one_hot(items.group, self.groups)
-        usual = self.usual_logits(items, slot, rows.scenario).detach().sigmoid()
-        traces = [
-            items.vector * hit,
-            items.vector * (heeded * miss * lookup(self.noticed.exp(), slot)),
-            one_hot(2 * self.surface(rows.scenario) + missed, 2 * self.surfaces) * heeded,
-            one_hot(rows.feedback, self.kinds) * heeded,
-            category * hit,
-            category * (heeded * usual),
-            items.bias[..., 2:] * hit,
-        ]
+    def _signals(self, items: Items, rows: Rows) -> Signals:
+        """An ad says nothing of taste."""
+        miss, ad = 1 - lookup(self.rewarded.float(), rows.feedback), rows.ad.float()
+        slot, surface, missed = rows.slot.clamp(0, MAX_SLOTS - 1), self.surface(rows.scenario), miss.long()
+        real = (1 - ad) * (rows.page >= 0)
+        hit = real * (1 - miss)
+        heeded = real if self.skips else hit
+        usual = self.usual_logits(items, slot, surface).detach().sigmoid()
+        group, satisfaction = items.group + self.habits, items.bias[..., 2]
+        channels = 2 * surface + missed, rows.feedback + 2 * self.surfaces, group
+        felt = [satisfaction * hit]
         if self.ads:
-            traces += [ad, ad * (lookup(self.annoyance, slot) - 2 * items.bias[..., 2:]).clamp(max=3).exp()]
-        return one_hot(2 * items.group + missed, 2 * self.groups) * heeded, torch.cat(traces, -1)
+            felt += [ad, ad * (lookup(self.annoyance, slot) - 2 * satisfaction).clamp(max=3).exp()]
+        skipped = (heeded - hit) * lookup(self.noticed.exp(), slot)
+        return Signals(
+            torch.stack([*channels, group + self.groups * (1 + missed)]),
+            torch.stack([heeded, heeded, heeded * usual, heeded]),
+            [items.vector * hit.unsqueeze(-1), items.vector * skipped.unsqueeze(-1), torch.stack(felt, -1)],
+        )
 
-    def signed(self, index: Tensor, feedback: Tensor) -> Tensor:
-        return torch.where(self.rewarded[feedback], index, -index).float()
+    def _by_page(self, signals: Signals, page: Tensor, pages: int) -> tuple[Tensor, Tensor]:
+        """What each of so many pages adds to the counts [2 * groups, pages] and to the tallies."""
+        cells = (signals.channels * pages + page).flatten()
+        sums = signals.amounts.new_zeros(self.channels * pages).index_add_(
+            0, cells, signals.amounts.flatten()
+        )
+        sums = sums.view(self.channels, pages)
+        return sums[-2 * self.groups :], sums[: -self.groups]
 
-    def advance(self, state: State, items: Items, rows: Rows) -> State:
-        """The state after further rows, [B, H] with H >= 1, oldest first and padded at the end."""
+    def _latest(self, state: State, items: Items, rows: Rows, pages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The window, depth and time after rows that fill so many pages [B]."""
         valid = rows.page >= 0
-        pages = rows.page.amax(1, keepdim=True) + 1  # [B, 1]
-        age = (pages - 1 - rows.page).float().unsqueeze(1)  # [B, 1, H]
-        elapsed, present = pages.float().unsqueeze(1), valid.float().unsqueeze(1)
-        count_rates, trace_rates = self.count_rates.unsqueeze(1), self.trace_rates.unsqueeze(1)
-        new_counts, new_traces = self._signals(items, rows)
-
-        ageing = (self.shifts == elapsed).float() + self.decaying * self.filter_rates**elapsed
-        arrival = torch.cat([(age == self.shifts[0, :LAGS, None]).float(), count_rates**age], 1) * present
-        counts = state.counts @ ageing + new_counts.transpose(1, 2) @ arrival.transpose(1, 2)
-        traces = trace_rates**elapsed * state.traces + (trace_rates**age * present) @ new_traces
-
         length = valid.long().sum(1, keepdim=True)
-        window = torch.cat([state.window, self.signed(items.id, rows.feedback)], 1)
-        window = window.gather(1, length + torch.arange(WINDOW, device=age.device))
+        signed = items.id.float() * lookup(2 * self.rewarded.float() - 1, rows.feedback)
+        window = torch.cat([state.window, signed], 1)
+        window = window.gather(1, length + torch.arange(WINDOW, device=length.device))
         times = torch.cat([state.time.unsqueeze(1), rows.time], 1)
         paused = valid & (rows.time - times[:, :-1] > self.session_gap)
         resumed = torch.where(paused, rows.page.float(), -state.depth.unsqueeze(1)).amax(1)
-        return State(counts, traces, window, pages[:, 0].float() - resumed, times.gather(1, length)[:, 0])
+        return window, pages - resumed, times.gather(1, length)[:, 0]
 
-    def scan(self, items: Items, rows: Rows, rank: Tensor) -> tuple[Tensor, Tensor]:
-        """Counts and traces after each page. Rows are flat; `rank` counts each user's pages from 0."""
-
-        def decayed(values: Tensor, rates: Tensor) -> Tensor:
-            total = values.unsqueeze(1).expand(-1, len(rates), -1)
-            for reach in (2**power for power in range(longest.bit_length())):
-                share = rates.unsqueeze(1) ** reach * (rank >= reach).view(-1, 1, 1)
-                total = torch.addcmul(total, share, total.roll(reach, 0))
-            return total
-
-        longest, lags = int(rank.max()), torch.arange(LAGS, device=rank.device)
-        counts, traces = (
-            signal.new_zeros(len(rank) + 1, signal.shape[1]).index_add(0, rows.page + 1, signal)
-            for signal in self._signals(items, rows)
+    def advance(self, state: State, items: Items, rows: Rows) -> State:
+        """The state after further rows, [B, H] with H >= 1, oldest first and padded at the end."""
+        pages = (rows.page.amax(1, keepdim=True) + 1).float().unsqueeze(1)  # [B, 1, 1]
+        age, present = pages - 1 - rows.page.float().unsqueeze(1), (rows.page >= 0).unsqueeze(1)  # [B, 1, H]
+        count_rates, trace_rates = self.count_rates.unsqueeze(1), self.trace_rates.unsqueeze(1)
+        signals = self._signals(items, rows)
+        channels = age.new_zeros(*rows.page.shape, self.channels).scatter(
+            2, signals.channels.permute(1, 2, 0), signals.amounts.permute(1, 2, 0)
         )
-        own = torch.arange(1, len(rank) + 1, device=rank.device).unsqueeze(1)
-        lagged = lookup(counts, (own - lags) * (rank.unsqueeze(1) >= lags))
-        counts = torch.cat([lagged, decayed(counts[1:], self.count_rates)], 1).transpose(1, 2).contiguous()
-        return counts, decayed(traces[1:], self.trace_rates)
+
+        ageing = (self.shifts == pages).float() + self.decaying * self.filter_rates**pages
+        arrival = torch.cat([(age == self.shifts[0, :LAGS, None]).float(), count_rates**age], 1)
+        aged = state.counts.reshape(-1, 2 * self.groups, FILTERS) @ ageing
+        new = (arrival @ channels[..., -2 * self.groups :]).reshape(-1, FILTERS, 2, self.groups)
+        counts = aged.reshape(-1, self.groups, COUNTS) + new.permute(0, 3, 2, 1).flatten(2)
+
+        kept, arrival = self.trace_rates**pages, trace_rates**age * present
+        tallies = kept * state.tallies + (arrival @ channels[..., : -self.groups]).transpose(1, 2)
+        traces = kept * state.traces + (arrival @ torch.cat(signals.traces, 2)).transpose(1, 2)
+        return State(counts, tallies, traces, *self._latest(state, items, rows, pages[:, 0, 0]))
+
+    def turn(self, state: State, items: Items, rows: Rows) -> State:
+        """The state after one page [B, P]."""
+        signals, users = self._signals(items, rows), len(rows.page)
+        owner = torch.arange(users, device=rows.page.device).unsqueeze(1)
+        new_counts, new_tallies = self._by_page(signals, owner, users)
+        new_traces = torch.cat([part.sum(1) for part in signals.traces], 1).T.contiguous()
+        before, new = flip(state.counts).view(2, FILTERS, -1), new_counts.view(2, 1, -1)
+        decayed = torch.addcmul(new, before[:, LAGS:], self.count_rates.unsqueeze(1))
+        counts = torch.cat([new, before[:, : LAGS - 1], decayed], 1).view(COUNTS, self.groups, users)
+        rates = self.trace_rates.view(-1, 1, 1)
+        tallies = torch.addcmul(new_tallies, flip(state.tallies), rates)
+        traces = torch.addcmul(new_traces, flip(state.traces), rates)
+        linear = (part.permute(2, 1, 0) for part in (counts, tallies, traces))
+        return State(*linear, *self._latest(state, items, rows, torch.ones_like(state.depth)))
+
+    def scan(self, items: Items, rows: Rows, rank: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Counts, tallies and traces after each page. Rows are flat; `rank` counts a user's pages from 0."""
+        signals, pages = self._signals(items, rows), len(rank)
+        new_counts, new_tallies = self._by_page(signals, rows.page, pages)
+        new_traces = torch.cat(signals.traces, 1)
+        new_traces = new_traces.new_zeros(pages, new_traces.shape[1]).index_add(0, rows.page, new_traces)
+
+        lags = torch.arange(LAGS, device=rank.device).view(-1, 1, 1)
+        earlier = pad(new_counts, (LAGS - 1, 0)).view(2, self.groups, -1)
+        decayed = RunningSums(self.count_rates, rank)(new_counts).unflatten(1, (2, -1)).transpose(0, 1)
+        counts = decayed.new_empty(2, FILTERS, self.groups, pages)
+        for lag, known in enumerate((rank >= lags).float()):
+            torch.mul(earlier.narrow(2, LAGS - 1 - lag, pages), known, out=counts[:, lag])
+        counts[:, LAGS:] = decayed
+        sums = RunningSums(self.trace_rates, rank)
+        counts, tallies, traces = counts.flatten(0, 1), sums(new_tallies), sums(new_traces.T)
+        return counts.permute(2, 1, 0), tallies.permute(2, 1, 0), traces.permute(2, 1, 0)

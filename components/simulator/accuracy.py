@@ -36,7 +36,7 @@ def _best_constant(metric: str, outcomes: Tensor) -> float:
 def _measure(model: ResponseModel, log: Log, batch: Batch) -> Measures:
     response, ad = model.respond(batch.view, batch.items, batch.seats, batch.who), batch.ad
     losses = head_losses(model, log, batch, response.hidden)
-    ending, leaving = log.tensor(log.data.page_ending[batch.pages]), leave_losses(model, log, batch)
+    ending, leaving = log.tensor(log.data.page_ending[batch.pages]), leave_losses(model, log, batch)[0]
     known, left, stayed = ending != Ending.CENSORED, ending == Ending.LEFT, ending == Ending.STAYED
 
     def binary(probs: Tensor, outcomes: Tensor) -> tuple[Tensor, Tensor]:

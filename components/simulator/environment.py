@@ -9,9 +9,10 @@ from torch.nn.functional import pad
 
 from slatewise.components.model.layout import ad_option, chosen_ad, insert_ad, neighbours
 from slatewise.components.model.log import Index, Log
-from slatewise.components.model.response import Context, ResponseModel, Seats, Summary, View
-from slatewise.components.model.runtime import take
+from slatewise.components.model.response import Context, ResponseModel, Seats, View
+from slatewise.components.model.runtime import lookup, take, to_front
 from slatewise.components.model.state import Rows, State
+from slatewise.components.model.summary import Summary
 
 MAX_OFFERED = 8192  # a larger catalogue is sampled
 ADS = 4  # on offer for each page
@@ -61,7 +62,8 @@ def offered_items(log: Log) -> Tensor:
 
 def draw(probs: Tensor) -> Tensor:
     """A class for each distribution in the last dimension."""
-    return (probs.cumsum(-1)[..., :-1] < torch.rand_like(probs[..., :1])).sum(-1)
+    by_class = to_front(probs)
+    return (by_class[:-1].cumsum(0) < torch.rand_like(by_class[0])).sum(0)
 
 
 class Environment:
@@ -86,7 +88,7 @@ class Environment:
     def _logged_ads(self, *shape: int) -> list[Tensor]:
         """Item indices, bids and slots of ad rows drawn from the log."""
         rows = torch.randint(max(len(self.log.ad_rows), 1), shape, device=self.log.device)
-        return [column[rows] for column in self.logged_ads]
+        return [lookup(column, rows) for column in self.logged_ads]
 
     def offer_ads(self, count: int) -> AdOffer:
         index, bid, _ = self._logged_ads(count, ADS * self.log.space.ads)
@@ -131,12 +133,12 @@ class Environment:
         scenario, time = (column.unsqueeze(1).expand_as(index) for column in (context.scenario, context.time))
         rows = Rows(draw(probs) * filled, slot, scenario, filled.long() - 1, time, ad)
 
-        state = model.encoder.advance(sessions.state, items, rows)
+        state = model.encoder.turn(sessions.state, items, rows)
         summary = model.summarise(state)
-        leave = torch.where(filled[:, 0], model.leave_logits(summary, sessions.depth).sigmoid(), 1)
+        leave = torch.where(filled[:, 0], model.leaving(summary, sessions.depth).sigmoid(), 1)
         stay = (1 - leave) * (sessions.depth + 1 < space.horizon)
         reward = (probs * response.worth).sum(2).gather(1, slots)
-        feedback = (probs @ model.rewards).gather(1, slots).sum(1)
+        feedback = (probs * model.rewards).sum(2).gather(1, slots).sum(1)
         revenue = (model.revenue(model.click(response), bid) * ad).sum(1)
         parts = torch.stack([feedback, reward.sum(1) - feedback, revenue, leave * space.log.leave_reward], 1)
 

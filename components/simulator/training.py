@@ -10,6 +10,7 @@ from slatewise.components.model.fit import Fit, predict
 from slatewise.components.model.log import Log
 from slatewise.components.model.runtime import prepare
 from slatewise.components.model.store import save_model
+from slatewise.components.model.tempering import temper
 from slatewise.components.simulator.accuracy import head_reports
 from slatewise.components.simulator.usersim import Adversary
 from slatewise.data_contracts.config.learning import Device, SimulatorSettings
@@ -47,6 +48,7 @@ def train_simulator(
     if role != "train":
         fit = Fit(log, parent, Adversary(log.device))
         fit.run(everything, settings.steps, progress)
+        temper(fit.model, log)
     else:
         cut = np.quantile(np.repeat(times, np.diff(log.target_offsets)), 0.9, method="higher")
         fit = Fit(log, parent, Adversary(log.device))
@@ -56,6 +58,7 @@ def train_simulator(
             fit.catch_up(int(CATCH_UP * fit.step) + 1, newest=times >= cut)
         else:  # nearly all rows share one instant, so none came before the newest
             fit.run(everything, settings.steps, progress)
+        temper(fit.model, log)
         report = report.model_copy(update={"heads": head_reports(fit.model, log)})
         (out / SIMULATOR_FILE).write_text(report.model_dump_json(), encoding="utf-8")
     save_model(fit.model, out)

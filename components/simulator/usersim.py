@@ -10,8 +10,9 @@ from torch.nn.functional import cross_entropy
 
 from slatewise.components.model.batches import Batch
 from slatewise.components.model.features import WIDTH
-from slatewise.components.model.response import HIDDEN, ResponseModel
+from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.summary import HIDDEN
 
 REAL, FAKE = 0, 1
 LAMBDA, ALPHA, BETA = 0.3, 0.7, 0.7
@@ -25,15 +26,13 @@ def log_half(logits: Tensor, half: int) -> Tensor:
     return logits.logsumexp(-1).log_softmax(-1)[..., half]
 
 
-def discriminator_losses(
-    real: Tensor, feedback: Tensor, twins: Tensor, fake: Tensor
-) -> tuple[Tensor, Tensor]:
-    """(unsupervised, supervised). `fake` holds the generated twins of the real rows numbered in `twins`."""
-    unsupervised = -log_half(real[twins], REAL).mean() - log_half(fake, FAKE).mean()
-    supervised = cross_entropy(real[:, REAL], feedback) + LAMBDA * cross_entropy(
-        fake[:, FAKE], feedback[twins]
-    )
-    return unsupervised, supervised
+def discriminator_losses(real: Tensor, fake: Tensor, feedback: Tensor) -> tuple[Tensor, Tensor]:
+    """(unsupervised, supervised) of real rows and their generated twins.
+
+    The supervised loss of the real rows is the ordinary one, which `Fit` adds for the whole batch.
+    """
+    unsupervised = -log_half(real, REAL).mean() - log_half(fake, FAKE).mean()
+    return unsupervised, LAMBDA * cross_entropy(fake[:, FAKE], feedback)
 
 
 def generator_losses(fake: Tensor, generated: Tensor, logged: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,7 +41,7 @@ def generator_losses(fake: Tensor, generated: Tensor, logged: Tensor) -> tuple[T
 
 
 class Adversary:
-    """The generator and its optimiser. Calling it takes its step and returns the discriminator's loss."""
+    """The generator and its optimiser. Calling it takes its step and returns its share of the loss."""
 
     def __init__(self, device: torch.device, beta: float = BETA) -> None:
         self.beta = beta
@@ -71,5 +70,5 @@ class Adversary:
         generated.backward(torch.autograd.grad(loss, offered, retain_graph=True))
         self.optimizer.step()
 
-        unsupervised, supervised = discriminator_losses(logits, batch.feedback, twins, fake)
-        return (adversarial * GAME_WEIGHT * unsupervised + ALPHA * supervised) / ALPHA
+        unsupervised, supervised = discriminator_losses(logits[twins], fake, batch.feedback[twins])
+        return adversarial * GAME_WEIGHT / ALPHA * unsupervised + supervised

@@ -104,4 +104,4 @@ def test_a_warm_start_matches_items_by_id(tmp_path):
     inherit(child, parent)
     assert torch.equal(child.items.ids.weight[2], parent.items.ids.weight[30])
     assert torch.equal(child.items.ids.weight[1], parent.items.ids.weight[0])
-    assert torch.equal(child.user_in.weight, parent.user_in.weight)
+    assert torch.equal(child.user_out.weight, parent.user_out.weight)

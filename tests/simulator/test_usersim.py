@@ -22,9 +22,9 @@ from slatewise.data_contracts.results import SIMULATOR_FILE, SimulatorReport
 
 def test_losses_with_all_logits_zero():
     logits, vectors = torch.zeros(4, 2, 2), torch.tensor([[3.0, 4.0]])
-    unsupervised, supervised = discriminator_losses(
-        logits, torch.tensor([0, 1, 1, 0]), torch.arange(4), logits
-    )
+    feedback = torch.tensor([0, 1, 1, 0])
+    unsupervised, supervised = discriminator_losses(logits, logits, feedback)
+    supervised += torch.nn.functional.cross_entropy(logits[:, REAL], feedback)
     assert unsupervised == pytest.approx(1.3863, abs=1e-4)
     assert supervised == pytest.approx(0.9011, abs=1e-4)
     assert unsupervised + ALPHA * supervised == pytest.approx(2.0171, abs=1e-4)
