@@ -16,7 +16,7 @@ from slatewise.components.workdir.lineage import Lineage, today
 from slatewise.components.workdir.runs import RUN_LOCK, prune
 from slatewise.data_contracts.config import Config
 from slatewise.data_contracts.errors import InputError
-from slatewise.data_contracts.ingested import VALIDATION_FILE, Ingested
+from slatewise.data_contracts.ingested import VALIDATION_FILE, Ingested, RejectedRow
 from slatewise.data_contracts.results import GateReport, Role
 from slatewise.data_contracts.summary import Candidate, Summary
 from slatewise.flows import findings, jobs
@@ -62,6 +62,10 @@ def _code(component: str) -> str:
 class Run:
     """One pass over the stages. `ledger.summary` grows as they finish."""
 
+    plan: Plan
+    _lineage: Lineage  # this and the sample of rejected rows come with the ingested data
+    _rejected: list[RejectedRow]
+
     def __init__(self, order: Order, runner: Runner) -> None:
         self.order, self.config, self.workdir, self.runner = order, order.config, order.workdir, runner
         self.ledger = Ledger(self.workdir, runner)
@@ -72,9 +76,8 @@ class Run:
     def execute(self, plan: Plan) -> Summary:
         self.plan = plan
         with exclusive(self.workdir, self.runner.watcher):
-            self.ledger = Ledger(
-                self.workdir, self.runner
-            )  # ids follow the order in which runs get their turn
+            # A new ledger, so that ids follow the order in which runs get their turn.
+            self.ledger = Ledger(self.workdir, self.runner)
             self.order.remember()
             try:
                 if trajectories := self._prepare_data():

@@ -80,7 +80,7 @@ class MaRdpg(Team):
         counts = pick(choice.counts, choice.items.group)
         rested, unworn = -counts[..., LAGS], -counts[..., FILTERS + LAGS] / 4
         novel = 1 / (1 + counts[..., FILTERS - 1] + counts[..., -1])
-        satisfying = 2 * choice.items.bias[..., 2] * self.base.leaving.mood_effect.sum()
+        satisfying = 2 * self.base.leaving.hold(choice.items)
         traits = torch.stack([torch.ones_like(novel), satisfying, rested, unworn, novel], 2)
         traits = torch.cat([traits, pick(self.pull[choice.scenario], choice.items.group)], 2)
         return torch.cat([(choice.reward / self.unit).unsqueeze(2), traits * choice.click.unsqueeze(2)], 2)

@@ -1,4 +1,4 @@
-"""From a state and an offer to a page: retrieval, eligibility, the agent, and exploration."""
+"""From a state and an offer to a page: retrieval, eligibility and the agent."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from slatewise.components.model.state import State
 from slatewise.components.simulator.environment import AdOffer
 
 BARRED = -1e9
-NOTHING = torch.zeros(())
 SUPPORT = 0.2  # an item logged less than this times as often as by chance is discounted
 SPARE = 5  # candidates taken on score alone, beyond a page's worth
 
@@ -27,6 +26,11 @@ class Offer(NamedTuple):
 
 def candidate_count(page_size: int) -> int:
     return 16 + 3 * page_size
+
+
+def support(exposure: Tensor, eligible: Tensor, rare: float = SUPPORT) -> Tensor:
+    """0, or below for items that the logging policy seldom shows, from its log-chances among so many."""
+    return (exposure + (eligible / rare).log()).clamp(-20.0, 0.0)
 
 
 def _weigh_ads(agent: Agent, view: View, offer: AdOffer) -> Ads:
@@ -66,14 +70,14 @@ def consider(
     summary = base.summarise(state)
     view = base.view(state, summary, context)
     shown = (base.quick_logits(view, offer.items, 1) + barred).log_softmax(1)
-    chance = offer.allowed.float().sum(1, keepdim=True).clamp(min=1)
-    support = (shown + (chance * (offer.favour / SUPPORT)).log()).clamp(-20, 0) * agent.caution
-    scores = base.quick_logits(view, offer.items, 0) + support + barred
+    eligible = offer.allowed.float().sum(1, keepdim=True).clamp(min=1)
+    doubt = support(shown, eligible * offer.favour) * agent.caution
+    scores = base.quick_logits(view, offer.items, 0) + doubt + barred
     if agent.farsighted:
-        scores = scores + offer.items.bias[..., 2] * base.leaving.mood_effect.sum()
+        scores = scores + base.leaving.hold(offer.items)
     places = retrieve(scores, offer, base.space.groups, agent.size)
     items = Items(*(pick(field, places) for field in offer.items))
-    trust, penalty = (support.gather(1, places) / 2).exp(), barred.gather(1, places)
+    trust, penalty = (doubt.gather(1, places) / 2).exp(), barred.gather(1, places)
     if forced is not None:
         kept = slice(-forced.shape[1])
         items = Items(
@@ -108,42 +112,3 @@ def rank(agent: Agent, state: State, context: Context, offer: Offer, size: int) 
     priority = priority.scatter(1, picks, order.expand(places.shape[0], -1))
     scores = (scores.double() - 1e3).scatter(1, places, (priority + choice.penalty).double())
     return scores.topk(size)[1], agent.insert(choice, picks) if agent.places_ads else picks[:, 0] * 0
-
-
-def explore_ads(option: Tensor, allowed: Tensor, share: Tensor, random: Tensor) -> tuple[Tensor, Tensor]:
-    """With chance `share`, draw anew: no ad a third of the time, else any of `allowed` [B, A, slots]."""
-    weights = allowed.float().flatten(1)
-    weights = torch.cat([weights.sum(1, keepdim=True).clamp(min=1) / 2, weights], 1)
-    total = weights.sum(1, keepdim=True)
-    drawn = (weights.cumsum(1) > random[:, 1:].clamp(max=1 - 1e-6) * total).float().argmax(1)
-    taken = torch.where(random[:, 0] < share, drawn, option)
-    chance = (weights / total).gather(1, taken.unsqueeze(1))[:, 0]
-    return taken, share * chance + (1 - share) * (taken == option).float()
-
-
-@torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
-def explore(
-    ranked: Tensor, allowed: Tensor, share: Tensor, random: Tensor, unlisted: Tensor = NOTHING
-) -> tuple[Tensor, Tensor]:
-    """Give each slot, with chance `share`, to a uniformly drawn item; returns places and their propensities.
-
-    A slot that is not explored takes the best ranked item not yet on the page. Where nothing is left, the
-    propensity is 0. TorchScript compiles this function, so that the exported loop fits any page size.
-    `unlisted` [B, 1] counts eligible items beyond `allowed`, where the caller has drawn among all of them.
-    """
-    free = allowed.float()
-    places = ranked.clone()
-    propensities = free.gather(1, ranked)
-    share = share.unsqueeze(1)
-    for slot in range(ranked.shape[1] * int(share.max() > 0)):
-        left = free.sum(1, keepdim=True) + unlisted
-        greedy = ranked.gather(1, free.gather(1, ranked).argmax(1, keepdim=True))
-        drawn = (
-            (free.cumsum(1) > (random[:, slot, 1:] * left).floor().minimum(left - 1)).float().argmax(1, True)
-        )
-        place = torch.where(random[:, slot, :1] < share, drawn, greedy)
-        chance = (share / left.clamp(min=1) + (1 - share) * (place == greedy).float()) * (left > 0).float()
-        column = torch.full_like(place, slot)
-        places, propensities = places.scatter(1, column, place), propensities.scatter(1, column, chance)
-        free = free.scatter(1, place, torch.zeros_like(left))
-    return places, propensities

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from slatewise.components.agents.agent import Act, Agent, Choice, Segment
-from slatewise.components.agents.policy import BARRED, Offer, candidate_count, consider, explore_ads
+from slatewise.components.agents.exploration import explore_ads
+from slatewise.components.agents.policy import BARRED, Offer, candidate_count, consider
 from slatewise.components.model.layout import ad_option
 from slatewise.components.model.log import Index, Log
 from slatewise.components.model.runtime import combine, take

@@ -29,6 +29,7 @@ CHECKPOINTS = 4  # after the one that ends the warm start
 ROUND = 100  # gradient steps between rollouts
 BATCH = 256  # pages per gradient step
 FRESH = 48  # pages simulated per gradient step
+GPU_SCALE = 8  # of both; a GPU takes about as long over a large batch as over a small one
 KEPT_ROUNDS = 2
 EXPLORE = 0.25
 AVERAGING = 0.02
@@ -46,6 +47,7 @@ class Learner:
         self.player = Player(self.average, log)
         self.world = Environment(load_model(simulators["train"], log.device), log)
         self.selector = Environment(load_model(simulators["select"], log.device), log)
+        self.scale = GPU_SCALE if log.device.type == "cuda" else 1
         self.starts = log.session_starts(Split.TRAIN)
         self.session_pages = max(len(log.pages_of(Split.TRAIN)) / len(self.starts), self.player.length)
         self.played_pages = max(min(2 * self.session_pages, log.space.horizon), self.session_pages)
@@ -54,7 +56,7 @@ class Learner:
         replay = Replay(segments, self.agent.prioritised)
         average: list[torch.Tensor] = list(self.average.parameters())
         for _ in range(steps):
-            batch, places = replay.sample(BATCH // self.player.length)
+            batch, places = replay.sample(self.scale * BATCH // self.player.length)
             loss, errors = self.agent.loss(batch, self.average)
             optimizer.zero_grad()
             loss.backward()
@@ -70,16 +72,15 @@ class Learner:
         rate = self.settings.learning_rate * min(1, 1.5 - number / CHECKPOINTS)
         optimizer = torch.optim.AdamW(self.agent.parameters(), rate, weight_decay=0.05, fused=True)
         if number == 0:
-            pages = rng.choice(
-                self.log.pages_of(Split.TRAIN), max(FRESH * steps // 4 // self.player.length, 8)
-            )
-            parts = np.array_split(pages, -(-len(pages) // 256))
+            count = max(FRESH * steps // 4 // self.player.length, 8)
+            pages = rng.choice(self.log.pages_of(Split.TRAIN), self.scale * count)
+            parts = np.array_split(pages, -(-count // 256))
             self._learn(optimizer, [self.player.logged(self.world, part) for part in parts], -(-steps // 2))
             return
         rounds: list[list[Segment]] = []
         for done in range(0, steps, ROUND):
             count = min(ROUND, steps - done)
-            starts = rng.choice(self.starts, max(int(FRESH * count / self.session_pages), 8))
+            starts = rng.choice(self.starts, self.scale * max(int(FRESH * count / self.session_pages), 8))
             rounds = [*rounds, list(self.player.simulate(self.world, starts, EXPLORE))][-KEPT_ROUNDS:]
             self._learn(optimizer, [segment for kept in rounds for segment in kept], count)
             self.agent.practise(partial(self._play, rng))

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from slatewise.components.evaluation.estimators import Estimate, clustered_mean, clustered_ratio
 from slatewise.components.evaluation.judge import Judge
+from slatewise.components.evaluation.observed import page_rewards, session_returns
 from slatewise.components.evaluation.valuation import Valuation
 from slatewise.components.model.log import Log
 from slatewise.components.model.metrics import calibration_error
@@ -26,22 +27,16 @@ def _mix(log: Log, pages: np.ndarray) -> dict[str, float]:
     return {name: share for name, share in named if name or share > 0.001}
 
 
-def _page_rewards(log: Log) -> NDArray[np.float64]:
-    return np.diff(np.append(0, log.data.reward(log.target_rows).cumsum())[log.target_offsets])
-
-
 def best_sessions(log: Log) -> float:
     """The mean return of the log's best hundredth of sessions."""
-    spec, depth = log.space.log, log.session_depth
-    reward = _page_rewards(log) + spec.leave_reward * (log.data.page_ending == Ending.LEFT)
-    returns = np.bincount(np.cumsum(depth == 0) - 1, reward * spec.objective.discount**depth)
+    returns = session_returns(log.data)
     return float(np.sort(returns)[-max(len(returns) // 100, 1) :].mean())
 
 
 def real_sessions(log: Log, pages: NDArray[np.bool_] | slice = slice(None)) -> SessionProfile:
     """The mean logged session up to the horizon, by Kaplan-Meier, so that cut-off sessions bias nothing."""
     data, horizon = log.data, log.space.horizon
-    reward = _page_rewards(log)
+    reward = page_rewards(data)
 
     def by_depth(values: np.ndarray) -> np.ndarray:
         return np.bincount(log.session_depth[pages], values[pages], horizon)[:horizon]

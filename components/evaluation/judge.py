@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from slatewise.components.evaluation.driver import Driver, Names
-from slatewise.components.model.batches import Batches
+from slatewise.components.model.batches import READING_COST, Batches
 from slatewise.components.model.log import Index
 from slatewise.components.model.response import Seats, View
 from slatewise.components.model.runtime import join, take
@@ -16,7 +16,7 @@ from slatewise.components.serving.runtime import Bundle
 from slatewise.components.simulator.environment import NO, PARTS, Environment, Sessions, thin
 from slatewise.data_contracts.trajectories import Ending, Split
 
-HELD_OUT_COST, BATCH_COST = 48_000, 4000  # as `Batches` counts them
+HELD_OUT_COST = 48_000  # as `Batches` counts it
 MOST_SCORES = 2**22  # pages times items in a batch; larger tensors spend their time in page faults
 DESCRIBED = 4  # one simulated page in this many is described; neighbours say much the same
 RARE = np.log(0.05)  # shown this much less often than chance, an item is as good as never shown
@@ -93,7 +93,7 @@ class Judge:
     def _read_held_out(self) -> HeldOut:
         model, log, world = self.model, self.log, self.world
         batches, parts = Batches(log, log.shown & (log.page_split == Split.GATE)), []
-        cost = min(BATCH_COST, MOST_SCORES // len(world.offered))
+        cost = min(READING_COST, MOST_SCORES // len(world.offered))
         for runs in batches.plan(np.random.default_rng(0), cost)[: HELD_OUT_COST // cost]:
             batch = batches.load(model, runs)
             who, index = batch.who, batch.items.id

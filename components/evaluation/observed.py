@@ -10,27 +10,32 @@ from slatewise.data_contracts.trajectories import Ending, Origin, Trajectories
 LONG_SESSION_QUANTILE = 0.99
 
 
+def page_rewards(log: Trajectories) -> NDArray[np.float64]:
+    """Of the rows that were shown, without the price of leaving."""
+    return np.add.reduceat(np.where(log.row_origin == Origin.SHOWN, log.reward(), 0.0), log.page_offsets[:-1])
+
+
+def session_returns(log: Trajectories) -> NDArray[np.float64]:
+    reward = page_rewards(log) + log.spec.leave_reward * (log.page_ending == Ending.LEFT)
+    session = np.cumsum(log.page_starts_session) - 1
+    depth = np.arange(len(session)) - np.flatnonzero(log.page_starts_session)[session]
+    return np.asarray(np.bincount(session, reward * log.spec.objective.discount**depth), np.float64)
+
+
 def observed_returns(log: Trajectories) -> list[ObservedReturn]:
     """Reward per session by version; the version "" holds the rows that name none.
 
     A session counts for the version that served its first page. A version that ran beside the newest one
     is measured over that span alone, so that the season cannot decide between them.
     """
-    shown = log.row_origin == Origin.SHOWN
-    row_reward = np.where(shown, log.reward(), 0.0)
-    page_reward = np.add.reduceat(row_reward, log.page_offsets[:-1])
-    page_reward += log.spec.leave_reward * (log.page_ending == Ending.LEFT)
-    page_session = np.cumsum(log.page_starts_session) - 1
-    depth = np.arange(len(page_session)) - np.flatnonzero(log.page_starts_session)[page_session]
-    page_reward *= log.spec.objective.discount**depth
-
+    shown, page_session = log.row_origin == Origin.SHOWN, np.cumsum(log.page_starts_session) - 1
     served = np.flatnonzero(np.logical_or.reduceat(shown, log.page_offsets[:-1]))
     session, first = np.unique(page_session[served], return_index=True)
     kept = _had_time_to_end(log, served)[session]
     session, page = session[kept], served[first][kept]
     if not len(session):
         return []
-    reward = np.bincount(page_session, page_reward)[session]
+    reward = session_returns(log)[session]
     user = np.searchsorted(log.user_offsets, page, side="right") - 1
     version, start = log.page_policy[page], log.page_time[page]
 

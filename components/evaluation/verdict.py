@@ -1,6 +1,6 @@
 """From evidence to pass, fail or inconclusive, with the reason in plain words."""
 
-from slatewise.data_contracts.results import Check, Interval, Verdict
+from slatewise.data_contracts.results import Assessment, Check, Interval, Verdict
 
 
 def _more_data(lift: Interval) -> str:
@@ -30,3 +30,16 @@ def decide(
     if lift.low > 0:
         return "pass", f"It earns more than the incumbent: {span}."
     return "inconclusive", f"It cannot be told from the incumbent: {span}. {_more_data(lift)}"
+
+
+def winner(assessments: list[Assessment]) -> str | None:
+    """Of those that pass, the best by a mark halfway between its estimate and its lower bound.
+
+    Slots that the log does not cover count three quarters, so the better founded of two equals wins.
+    """
+
+    def mark(entry: Assessment) -> float:
+        return (1 + (entry.lift.value + entry.lift.low) / 2) * (1 - (entry.unsupported_share or 0) / 4)
+
+    passed = [entry for entry in assessments if entry.verdict == "pass"]
+    return max(passed, key=mark).name if passed else None

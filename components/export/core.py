@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.agents.agent import Agent
-from slatewise.components.agents.policy import Offer, candidate_count, explore, explore_ads, rank
+from slatewise.components.agents.exploration import explore, explore_ads
+from slatewise.components.agents.policy import Offer, candidate_count, rank
 from slatewise.components.export.scan import Scan, explore_catalogue
 from slatewise.components.model.layout import ad_option, chosen_ad
 from slatewise.components.model.response import Context

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from slatewise.components.agents.agent import Agent
-from slatewise.components.agents.policy import BARRED, SUPPORT, candidate_count, explore
+from slatewise.components.agents.exploration import explore
+from slatewise.components.agents.policy import BARRED, candidate_count, support
 from slatewise.components.model.response import View
 from slatewise.data_contracts.trajectories import NO_END
 
@@ -43,8 +44,8 @@ class Scan:
 
         def columns(index: Tensor) -> Tensor:
             items = base.items(index)
-            click, shown, mood = items.bias.unbind(1)
-            click = click + mood * base.leaving.mood_effect.sum() * agent.farsighted
+            click, shown, _ = items.bias.unbind(1)
+            click = click + base.leaving.hold(items) * agent.farsighted
             return torch.cat([items.vector.T, click[None], shown[None]])
 
         self.table = torch.cat([columns(part) for part in self.order.split(2**16)], 1)
@@ -70,7 +71,7 @@ class Scan:
                 (share > 0).long(),
                 leaders.clamp(max=len(self.group)),
                 wanted,
-                torch.tensor([self.agent.caution, SUPPORT, BARRED]),
+                torch.tensor([self.agent.caution, BARRED]),
             )
         )
 
@@ -109,7 +110,7 @@ def _scan(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Scores as `policy.consider` does, one request at a time, so memory does not grow with the batch."""
     order, table, padding, dated, start, end = layout
-    caution, rare, lowest = constants[0], constants[1], constants[2]
+    caution, lowest = constants[0], constants[1]
     batch, blocks, count = time.shape[0], levels.shape[2], int(leaders)
     width = order.shape[0] // blocks
     # The exporter names tensors after variables, so none may share a name with an output of the graph.
@@ -123,8 +124,7 @@ def _scan(
         total = free.sum().reshape(1, 1)
         click, shown = ((queries[row] @ table).reshape(2, blocks, -1) + levels[row]).reshape(2, -1).unbind(0)
         shown = (shown + floor).log_softmax(0)
-        support = (shown + (total[0].clamp(min=1.0) / rare).log()).clamp(-20.0, 0.0)
-        scores = (click + support * caution + floor).reshape(blocks, -1)
+        scores = (click + support(shown, total[0].clamp(min=1.0)) * caution + floor).reshape(blocks, -1)
 
         best = scores.amax(1).topk(count)[1]
         inner = scores.index_select(0, best).flatten().topk(count)[1]

@@ -1,7 +1,7 @@
 """Training batches: whole runs of a user's pages, with the state before each from one scan."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,16 +12,17 @@ from slatewise.components.model.features import Items
 from slatewise.components.model.layout import neighbours
 from slatewise.components.model.log import Index, Log, spans
 from slatewise.components.model.response import ResponseModel, Seats, View
-from slatewise.components.model.runtime import combine, take
+from slatewise.components.model.runtime import combine
 from slatewise.components.model.space import MAX_SLOTS
-from slatewise.components.model.state import WINDOW, State
+from slatewise.components.model.state import WINDOW, Rows, State
 from slatewise.components.model.summary import Summary
 
 RUN = 256  # pages of one user learned from at a time, after as many again for context
 BATCH_COST = 1000  # a page costs 1 and a row ROW_COST
+READING_COST = 4000  # of a batch that needs no gradients
 ROW_COST = 0.15
 
-Record = TypeVar("Record", State, Summary)
+Record = TypeVar("Record", Items, State, Summary)
 
 
 class Batch(NamedTuple):
@@ -29,7 +30,8 @@ class Batch(NamedTuple):
     view: View  # before each page
     after: Summary  # after each page
     rows: Index  # [R] the rows to predict
-    who: Tensor  # [R] into the pages
+    owner: Index  # [R] into the pages
+    who: Tensor  # the same, on the device
     items: Items
     seats: Seats
     ad: Tensor  # [R] true or false
@@ -62,62 +64,64 @@ class Batches:
         cuts = np.flatnonzero(np.diff(np.cumsum(self.costs[order]) // cost)) + 1
         return np.split(order, cuts) if len(order) else []
 
-    def forever(self, rng: np.random.Generator) -> Iterator[Index]:
+    def forever(self, rng: np.random.Generator, cost: float = BATCH_COST) -> Iterator[Index]:
         while True:
-            yield from self.plan(rng)
+            yield from self.plan(rng, cost)
 
-    def _seats(self, rows: Index, who: Tensor, group: Tensor, ad: Tensor) -> Seats:
+    def _seats(self, rows: Index, owner: Index, group: Tensor) -> Seats:
         log, spec, slots = self.log, self.log.space.log, self.log.data.row_slot[rows]
-        slot, near = log.tensor(slots), None
+        slot, ad, near = log.tensor(slots), log.tensor(log.data.row_is_ad[rows]), None
         if slots.any() and not spec.positives_only:
-            cell = slot.clamp(max=MAX_SLOTS)
-            grid = group.new_zeros(int(who[-1]) + 1, min(int(slots.max()), MAX_SLOTS) + 1)
+            who, cell = log.tensor(owner), slot.clamp(max=MAX_SLOTS)
+            grid = group.new_zeros(int(owner[-1]) + 1, min(int(slots.max()), MAX_SLOTS) + 1)
             grid[who, cell] = group * ~ad * (slot < MAX_SLOTS)
             near = neighbours(grid, spec.page_columns)[who, cell]
         return Seats(slot, ad.long(), near)
 
+    def _items(self, model: ResponseModel, *lists: Index) -> list[Items]:
+        """The items of several lists of rows. Each distinct one is described once."""
+        distinct, inverse = np.unique(self.log.data.row_item[np.concatenate(lists)], return_inverse=True)
+        items, parts = model.items(self.log.tensor(distinct)), np.cumsum([len(rows) for rows in lists[:-1]])
+        return [_select(items, self.log.tensor(places)) for places in np.split(inverse, parts)]
+
+    def _states(self, model: ResponseModel, pages: Index, rank: Index, items: Items, rows: Rows) -> State:
+        """That of a user with no history, then the one after each page."""
+        log = self.log
+
+        def column(values: NDArray[Any]) -> Tensor:
+            return log.tensor(np.append(0, values))
+
+        ends = log.history_offsets[pages + 1]
+        length = column(ends - log.history_offsets[log.first_page[pages]]).unsqueeze(1)
+        window = log.windows[column(ends)] * (torch.arange(WINDOW, 0, -1, device=log.device) <= length)
+        clock = column(log.pause_depth[pages] + 1.0), column(log.data.page_time[pages])
+        return State(*model.encoder.scan(items, rows, column(rank)), window, *clock)
+
     def load(self, model: ResponseModel, runs: Index) -> Batch:
-        log, data = self.log, self.log.data
+        log = self.log
         pages, run = spans(self.starts[runs], self.ends[runs])
         rank = pages - self.starts[runs][run]
-        places, owner = spans(log.history_offsets[pages], log.history_offsets[pages + 1])
-        index, rows = log.rows(log.history_rows[places], pages[owner], owner + 1)
         learned = np.flatnonzero(self.chosen[pages] & (pages >= self.learn_from[runs][run]))
         chosen = pages[learned]
-        places, who = spans(log.target_offsets[chosen], log.target_offsets[chosen + 1])
+        places, page = spans(log.history_offsets[pages], log.history_offsets[pages + 1])
+        history = log.history_rows[places]
+        places, owner = spans(log.target_offsets[chosen], log.target_offsets[chosen + 1])
         targets = log.target_rows[places]
-        items = model.items(torch.cat([index, log.tensor(data.row_item[targets])]))
 
-        # State 0 is that of a user with no history, and state n + 1 follows page n.
-        linear = model.encoder.scan(take(items, slice(len(index))), rows, log.tensor(np.append(0, rank)))
-        ends, depth, time = (
-            log.history_offsets[pages + 1],
-            log.pause_depth[pages] + 1.0,
-            data.page_time[pages],
-        )
-        length = ends - log.history_offsets[log.first_page[pages]]
-        ends, length, depth, time = (log.tensor(np.append(0, part)) for part in (ends, length, depth, time))
-        known = torch.arange(WINDOW, 0, -1, device=log.device) <= length.unsqueeze(1)
-        states = State(*linear, log.windows[ends] * known, depth, time)
-        summary = model.summarise(states)
-
-        back = chosen - log.known_until[chosen]
-        before = log.tensor(np.where(rank[learned] > back, learned - back, 0))
-        seen = _select(summary, before, "counts", "recent")
-        following = _select(summary, log.tensor(learned + 1), "counts", "groups", "user", "taste", "liking")
-        shown, owner_of, ad = (
-            take(items, slice(len(index), None)),
-            log.tensor(who),
-            log.tensor(data.row_is_ad[targets]),
-        )
+        remembered, shown = self._items(model, history, targets)
+        states = self._states(model, pages, rank, remembered, log.rows(history, pages[page], page + 1)[1])
+        summary, back = model.summarise(states), chosen - log.known_until[chosen]
+        before, after = log.tensor(np.where(rank[learned] > back, learned - back, 0)), log.tensor(learned + 1)
+        state = _select(states, before, "counts", "tallies", "traces")
         return Batch(
             chosen,
-            model.view(_select(states, before, "counts", "tallies", "traces"), seen, log.context(chosen)),
-            following,
+            model.view(state, _select(summary, before, "counts", "recent"), log.context(chosen)),
+            _select(summary, after, "counts", "groups", "user", "taste", "liking"),
             targets,
-            owner_of,
+            owner,
+            log.tensor(owner),
             shown,
-            self._seats(targets, owner_of, shown.group, ad),
-            ad,
-            log.tensor(data.row_feedback[targets]),
+            self._seats(targets, owner, shown.group),
+            log.tensor(log.data.row_is_ad[targets]),
+            log.tensor(log.data.row_feedback[targets]),
         )

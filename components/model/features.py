@@ -111,7 +111,7 @@ class ItemEncoder(nn.Module):
         described = described + nn.functional.pad(
             self.mood(lookup(self.record, index)), (WIDTH + BIASES - 1, 0)
         )
-        return described * (index > 0).float().unsqueeze(1)
+        return torch.mul(described, (index > 0).float().unsqueeze(1))
 
     def freeze(self) -> None:
         """Compute every item's vector once, when the weights will no longer change."""
@@ -128,8 +128,7 @@ class ItemEncoder(nn.Module):
         """Describe items; `category` stands in for those that have none in the catalogue."""
         main = lookup(self.categories[:, 0], index)
         if self.frozen is None:
-            distinct, inverse = index.unique(return_inverse=True)
-            described = lookup(self._describe(distinct), inverse)
+            described = self._describe(index.flatten()).view(*index.shape, WIDTH + BIASES)
         else:
             described = lookup(self.frozen, index)
         if category is not None:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +13,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
 from torch.nn.functional import cross_entropy
 
 from slatewise.components.model import metrics
-from slatewise.components.model.batches import Batch, Batches
+from slatewise.components.model.batches import BATCH_COST, Batch, Batches
+from slatewise.components.model.exposure import exposure_loss
 from slatewise.components.model.features import BIASES, WIDTH, Vocabulary
-from slatewise.components.model.log import Index, Log
+from slatewise.components.model.log import Log
 from slatewise.components.model.outcomes import head_losses, leave_losses, start_from_base_rates
+from slatewise.components.model.prediction import predict
 from slatewise.components.model.response import ResponseModel
-from slatewise.components.model.runtime import lookup, take
 from slatewise.components.model.sparse import RowOptimizer
 from slatewise.components.model.store import build_model, inherit, load_model
 from slatewise.data_contracts.results import Progress
@@ -35,35 +36,12 @@ QUICK_WEIGHT, EXPOSURE_WEIGHT = 0.2, 0.1
 CHECKS = 14  # of held-out loss, per fit
 PATIENCE = 3  # checks without a new best; training also goes on to twice the best step
 MAX_PASSES = 24
+# On a GPU, batches grow by up to this factor, until the steps make so many passes over the log.
+GPU_GROWTH, GPU_PASSES = 32, 4
 RESTLESSNESS_PENALTY = 2e-3  # without it, counts that merely grow with depth take the blame for leaving
-EXPOSURE_PAGES = 128
-EXPOSURE_ITEMS = 1024
 
 # What an adversary adds to the loss, from the model, the batch, its logits and the share of training done.
 Game = Callable[[ResponseModel, Batch, Tensor, float], Tensor]
-
-
-class Predictions(NamedTuple):
-    rows: Index
-    probs: NDArray[np.float32]  # of rewarded feedback
-    rewarded: NDArray[np.bool_]
-    leave_losses: NDArray[np.float32]  # by page
-
-
-@torch.no_grad()
-def predict(model: ResponseModel, batches: Batches, most: int | None = None) -> Predictions:
-    parts = []
-    for runs in batches.plan(cost=4000)[:most]:
-        batch = batches.load(model, runs)
-        parts.append(
-            (
-                batch.rows,
-                model.click(model.respond(batch.view, batch.items, batch.seats, batch.who)).cpu(),
-                model.encoder.rewarded[batch.feedback].cpu(),
-                leave_losses(model, batches.log, batch)[0].cpu(),
-            )
-        )
-    return Predictions(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 class Fit:
@@ -101,29 +79,14 @@ class Fit:
         ]
         self.optimizer = torch.optim.AdamW(groups, LEARNING_RATE, (0.9, 0.99), weight_decay=0, fused=True)
 
-    def _exposure_loss(self, batch: Batch) -> Tensor:
-        """Imitate the logging policy: a softmax of each shown item against a sample of eligible ones."""
-        model, log = self.learner, self.log
-        pages = np.sort(self.rng.permutation(len(batch.pages))[:EXPOSURE_PAGES])
-        sample = self.rng.choice(len(log.space.item_ids), min(EXPOSURE_ITEMS, len(log.space.item_ids)), False)
-        others, view = model.items(log.tensor(sample)[None]), take(batch.view, log.tensor(pages))
-        eligible = model.items.eligible(others.id[0], log.tensor(log.data.page_time[batch.pages[pages]]))
-        rest = model.quick_logits(view, others, 1).masked_fill(~eligible, -60).logsumexp(1)
-        rows = (torch.isin(batch.who, log.tensor(pages)) & ~batch.ad).nonzero()[:, 0]
-        who, items = torch.searchsorted(log.tensor(pages), batch.who[rows]), take(batch.items, rows)
-        own = (lookup(view.queries[:, 1], who) * items.vector).sum(1) + items.bias[:, 1]
-        own = own + view.group_logits[who, 1, items.group]
-        return (torch.logaddexp(own, rest[who]) - own).sum() / max(len(rows), 1)
-
     def _loss(self, batch: Batch, done: float) -> Tensor:
         model, log = self.learner, self.log
         logits, quick, hidden = model.logits(batch.view, batch.who, batch.items, batch.seats)
         rewarded = model.encoder.rewarded[batch.feedback]
         # Weighting by reward makes the quick logit, which retrieval uses, rank by reward and not by clicks.
-        unit = model.rewards[model.encoder.rewarded].min()
-        weights = torch.where(rewarded & ~batch.ad, log.tensor(log.data.reward(batch.rows)) / unit, 1).clamp(
-            0, 10
-        )
+        unit = min(reward for reward in log.space.log.rewards.values() if reward > 0)
+        earned = (log.tensor(log.data.reward(batch.rows)) / unit).clamp(0, 10)
+        weights = torch.where(rewarded & ~batch.ad, earned, 1)
         leaving, restlessness = leave_losses(model, log, batch)
         others = [leaving, RESTLESSNESS_PENALTY * restlessness.square()]
         others += head_losses(model, log, batch, hidden).values()
@@ -131,7 +94,7 @@ class Fit:
         loss = loss + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights)
         # The two costly side losses take turns, at twice their weight.
         if self.step % 2 == 0:
-            return loss + 2 * EXPOSURE_WEIGHT * self._exposure_loss(batch)
+            return loss + 2 * EXPOSURE_WEIGHT * exposure_loss(model, log, batch, self.rng)
         return loss + 2 * self.game(model, batch, logits, done) if self.game else loss
 
     def _update(self, batch: Batch, rows: int, done: float, memory: float) -> None:
@@ -165,9 +128,11 @@ class Fit:
             return
         check = check if check.rows else train
         steps = min(steps, max(MAX_PASSES * len(train.plan()), 200))
+        growth = np.clip(GPU_PASSES * len(train.plan()) / steps, 1, GPU_GROWTH)
+        cost = BATCH_COST * (growth if log.device.type == "cuda" else 1)
         every = max(steps // CHECKS, 1)
         best, best_weights, misses = np.inf, None, 0
-        for step, runs in zip(range(1, steps + 1), train.forever(self.rng), strict=False):
+        for step, runs in zip(range(1, steps + 1), train.forever(self.rng, cost), strict=False):
             for group in self.optimizer.param_groups:
                 group["lr"] = LEARNING_RATE * min(self.step / 20 + 0.05, 1, 2.2 - 2 * step / steps)
             self._update(train.load(self.learner, runs), train.rows, step / steps, memory=every)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from slatewise.components.model.features import Vocabulary
+from slatewise.components.model.features import Items, Vocabulary
 from slatewise.components.model.runtime import add_constants, lookup, narrow_product, to_back
 from slatewise.components.model.space import Space
 from slatewise.components.model.state import COUNTS, FILTERS, LAGS, TRACE_RATES
@@ -52,6 +52,10 @@ class LeaveHead(nn.Module):
             shift = shift + summary.recent[:, -FATIGUE:] @ self.fatigue_effect.abs()
         return MAX_RESTLESSNESS * (shift[:, 0] / MAX_RESTLESSNESS).tanh()
 
+    def hold(self, items: Items) -> Tensor:
+        """How far a click on each item lowers the logit."""
+        return items.bias[..., 2] * self.mood_effect.sum()
+
     def usual(self, depth: Tensor) -> Tensor:
         """After a session's page number `depth`, from 0."""
         return lookup(self.by_depth, depth.clamp(max=len(self.by_depth) - 1))
@@ -73,7 +77,7 @@ class ValueHead(nn.Module):
 
     def forward(self, hidden: Tensor, index: Tensor) -> Tensor:
         values = to_back(narrow_product(hidden.detach(), self.by_user / 4))
-        return self.scale * (values + self.items(index) + self.level)
+        return self.scale * (torch.add(values, self.items(index)) + self.level)
 
 
 class MoveHead(nn.Module):

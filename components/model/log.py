@@ -71,7 +71,7 @@ class Log:
 
     def tensor(self, values: NDArray[np.generic]) -> Tensor:
         kind = {"i": np.int64, "f": np.float32, "b": np.bool_}[values.dtype.kind]
-        return torch.from_numpy(np.array(values, dtype=kind)).to(self.device)
+        return torch.from_numpy(np.array(values, dtype=kind)).to(self.device, non_blocking=True)
 
     @cached_property
     def windows(self) -> Tensor:

@@ -16,6 +16,7 @@ from slatewise.components.model.runtime import (
     take,
     to_back,
     to_front,
+    tracing,
 )
 from slatewise.components.model.space import MAX_SLOTS, Space
 from slatewise.components.model.state import WINDOW, Encoder, Rows, State
@@ -76,7 +77,7 @@ class Response(NamedTuple):
 
 def _equal(left: Tensor, right: Tensor) -> Tensor:
     """1 or 0. Torch compares into floats several times faster than into booleans."""
-    if torch.jit.is_tracing():
+    if tracing():
         return (left == right).float()
     return torch.eq(left, right, out=left.new_empty(0))
 

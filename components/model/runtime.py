@@ -44,9 +44,14 @@ def take(record: Record, index: Tensor | slice | tuple[Tensor | slice, ...]) -> 
     return combine(lambda field: field[index], record)
 
 
+def tracing() -> bool:
+    """Whether this code is being exported to ONNX."""
+    return bool(torch._C._is_tracing())
+
+
 def lookup(table: Tensor, index: Tensor) -> Tensor:
     """`table[index]` for a vector or a matrix, and several times faster in both directions."""
-    if torch.jit.is_tracing():
+    if tracing():
         return table[index]
     if table.dim() == 2:
         return torch.nn.functional.embedding(index, table)

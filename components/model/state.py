@@ -54,6 +54,10 @@ class Signals(NamedTuple):
     traces: list[Tensor]  # [..., any] side by side
 
 
+def _users_first(counts: Tensor, tallies: Tensor, traces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return counts.permute(2, 1, 0), tallies.permute(2, 1, 0), traces.permute(2, 1, 0)
+
+
 class Encoder(nn.Module):
     rewarded: Tensor
     count_rates: Tensor
@@ -181,8 +185,10 @@ class Encoder(nn.Module):
         rates = self.trace_rates.view(-1, 1, 1)
         tallies = torch.addcmul(new_tallies, flip(state.tallies), rates)
         traces = torch.addcmul(new_traces, flip(state.traces), rates)
-        linear = (part.permute(2, 1, 0) for part in (counts, tallies, traces))
-        return State(*linear, *self._latest(state, items, rows, torch.ones_like(state.depth)))
+        return State(
+            *_users_first(counts, tallies, traces),
+            *self._latest(state, items, rows, torch.ones_like(state.depth)),
+        )
 
     def scan(self, items: Items, rows: Rows, rank: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Counts, tallies and traces after each page. Rows are flat; `rank` counts a user's pages from 0."""
@@ -191,7 +197,7 @@ class Encoder(nn.Module):
         new_traces = torch.cat(signals.traces, 1)
         new_traces = new_traces.new_zeros(pages, new_traces.shape[1]).index_add(0, rows.page, new_traces)
 
-        lags = torch.arange(LAGS, device=rank.device).view(-1, 1, 1)
+        lags = torch.arange(LAGS, device=rank.device).unsqueeze(1)
         earlier = pad(new_counts, (LAGS - 1, 0)).view(2, self.groups, -1)
         decayed = RunningSums(self.count_rates, rank)(new_counts).unflatten(1, (2, -1)).transpose(0, 1)
         counts = decayed.new_empty(2, FILTERS, self.groups, pages)
@@ -199,5 +205,4 @@ class Encoder(nn.Module):
             torch.mul(earlier.narrow(2, LAGS - 1 - lag, pages), known, out=counts[:, lag])
         counts[:, LAGS:] = decayed
         sums = RunningSums(self.trace_rates, rank)
-        counts, tallies, traces = counts.flatten(0, 1), sums(new_tallies), sums(new_traces.T)
-        return counts.permute(2, 1, 0), tallies.permute(2, 1, 0), traces.permute(2, 1, 0)
+        return _users_first(counts.flatten(0, 1), sums(new_tallies), sums(new_traces.T))

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
 
-from slatewise.components.model.batches import Batches
+from slatewise.components.model.batches import READING_COST, Batches
 from slatewise.components.model.features import BIAS_SCALE
 from slatewise.components.model.log import Log
 from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.space import LARGE
 from slatewise.data_contracts.trajectories import Ending, Split
 
-BATCHES, BATCH_COST = 8, 4000
+BATCHES = 8
 DOUBT = 0.5  # the log-likelihood that keeping all of the effects must gain
 
 
@@ -35,7 +35,7 @@ def _deviations(model: ResponseModel, log: Log) -> Tensor:
 def temper(model: ResponseModel, log: Log) -> float:
     """Shrink the items' differences in satisfaction, and return the share that was kept."""
     batches = Batches(log, log.shown & (log.page_split == Split.SELECT))
-    plan = batches.plan(np.random.default_rng(0), BATCH_COST)[:BATCHES]
+    plan = batches.plan(np.random.default_rng(0), READING_COST)[:BATCHES]
 
     def leaving() -> tuple[Tensor, Tensor]:
         """Logits and endings of the held-out pages."""

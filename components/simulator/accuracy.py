@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy as binary_loss
 
-from slatewise.components.model.batches import Batch, Batches
+from slatewise.components.model.batches import READING_COST, Batch, Batches
 from slatewise.components.model.heads import return_losses
 from slatewise.components.model.log import Log
 from slatewise.components.model.outcomes import head_losses, leave_losses, logged_moves, logged_values
@@ -81,7 +81,7 @@ def head_reports(model: ResponseModel, log: Log) -> list[HeadReport]:
     """Heads whose outcome never varies are left out."""
     batches = Batches(log, log.shown & (log.page_split == Split.GATE))
     gathered = defaultdict(list)
-    for runs in batches.plan(np.random.default_rng(0), cost=4000)[:BATCHES]:
+    for runs in batches.plan(np.random.default_rng(0), READING_COST)[:BATCHES]:
         for key, pair in _measure(model, log, batches.load(model, runs)).items():
             gathered[key].append(pair)
     reports = []

@@ -6,8 +6,9 @@ import numpy as np
 
 from slatewise.components.model import metrics
 from slatewise.components.model.batches import Batches
-from slatewise.components.model.fit import Fit, predict
+from slatewise.components.model.fit import Fit
 from slatewise.components.model.log import Log
+from slatewise.components.model.prediction import predict
 from slatewise.components.model.runtime import prepare
 from slatewise.components.model.store import save_model
 from slatewise.components.model.tempering import temper

@@ -11,8 +11,11 @@ from slatewise.components.agents import AGENTS
 from slatewise.components.agents.replay import Replay
 from slatewise.components.agents.rollout import Player
 from slatewise.components.agents.roster import load_agent
+from slatewise.components.model.batches import Batches
+from slatewise.components.model.fit import Fit
 from slatewise.components.model.store import build_model, freeze
 from slatewise.components.simulator.environment import Environment
+from slatewise.components.simulator.usersim import Adversary
 from slatewise.data_contracts.results import TRAINING_FILE, TrainingReport
 
 META = torch.device("meta")
@@ -51,6 +54,18 @@ def test_a_rollout_and_a_loss_make_no_host_tensor_and_read_nothing_back(folder, 
         loss.backward()
         replay.record(places, errors)
     assert (loss.device, errors.shape) == (META, (2,))
+
+
+def test_a_simulators_training_step_reads_nothing_back(folder):
+    log = load(folder)
+    fit, batches = Fit(log, None, Adversary(META)), Batches(log, log.shown)
+    log.windows, log.device = log.windows.to(META), META
+    model = fit.learner.to(META)
+    fit.game.optimizer = torch.optim.SGD(fit.game.generator.parameters())  # fused ones have no meta form
+    for step in (0, 1):  # the side losses take turns
+        fit.step = step
+        fit._loss(batches.load(model, np.arange(5)), done=1.0).backward()
+    assert model.summarise.user_in.weight.grad.device == META
 
 
 @pytest.mark.gpu

@@ -3,8 +3,9 @@ from collections import Counter
 import pytest
 import torch
 
+from slatewise.components.agents.exploration import explore
 from slatewise.components.agents.lesson import lambda_returns, one_step
-from slatewise.components.agents.policy import BARRED, Offer, candidate_count, explore, retrieve
+from slatewise.components.agents.policy import BARRED, Offer, candidate_count, retrieve
 from slatewise.components.model.features import Items
 
 

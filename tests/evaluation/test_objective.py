@@ -10,7 +10,7 @@ from toy_logs import load, trained_market
 
 from slatewise.components.evaluation import run_gate
 from slatewise.components.evaluation.fidelity import check_fidelity, real_sessions
-from slatewise.components.evaluation.gate import Gate
+from slatewise.components.evaluation.panel import Panel
 from slatewise.components.evaluation.valuation import BEYOND_ERROR
 from slatewise.components.serving.runtime import Bundle
 from slatewise.data_contracts.config.learning import GateSettings
@@ -64,7 +64,7 @@ def test_simulated_sessions_mix_scenarios_as_real_ones_do(report):
 
 @torch.no_grad()
 def test_another_mix_of_scenarios_fails_the_check(folder, judges):
-    gate = Gate(load(folder), judges, SETTINGS, 0)
+    gate = Panel(load(folder), judges, SETTINGS, 0)
     real = gate.real.model_copy(update={"scenarios": {"home": 0.1, "detail": 0.9}})
     checks = check_fidelity(gate.judges, gate.value(None), real)
     assert [check.name for check in checks if not check.passed] == ["scenario mix"]
@@ -76,7 +76,7 @@ def test_a_steep_discount_counts_the_first_page_alone(folder, judges):
     objective = log.space.log.objective.model_copy(update={"discount": 1e-6})
     spec = log.space.log.model_copy(update={"objective": objective})
     log.data, log.space = replace(log.data, spec=spec), log.space.model_copy(update={"log": spec})
-    [played, _] = Gate(log, judges, SETTINGS, 0).value(None).played
+    [played, _] = Panel(log, judges, SETTINGS, 0).value(None).played
     assert played.pages.mean() > 2
     assert played.returns.mean() == pytest.approx(played.by_page[0], rel=1e-4)
     assert played.returns.mean() == pytest.approx(real_sessions(log).reward, rel=0.15)
@@ -86,7 +86,7 @@ def test_a_steep_discount_counts_the_first_page_alone(folder, judges):
 def test_no_candidate_gains_by_dropping_ads_that_earn_no_revenue(folder, judges):
     log = load(folder)
     log.space = log.space.model_copy(update={"revenue": False})
-    gate = Gate(log, judges, SETTINGS, 0)
+    gate = Panel(log, judges, SETTINGS, 0)
     myopic, logging = gate.value(Bundle(exported(folder, "myopic"))), gate.value(None)
     assert myopic.played[0].ads / myopic.pages == pytest.approx(
         logging.played[0].ads / logging.pages, rel=0.25
@@ -95,7 +95,7 @@ def test_no_candidate_gains_by_dropping_ads_that_earn_no_revenue(folder, judges)
 
 @torch.no_grad()
 def test_a_return_beyond_the_logs_best_sessions_is_half_believed_and_less_certain(folder, judges):
-    gate, bundle = Gate(load(folder), judges, SETTINGS, 0), Bundle(exported(folder, "myopic"))
+    gate, bundle = Panel(load(folder), judges, SETTINGS, 0), Bundle(exported(folder, "myopic"))
     assert gate.ceiling > 2 * gate.real.reward
     gate.ceiling = np.inf
     believed, logging = gate.value(bundle), gate.value(None)

@@ -4,7 +4,7 @@ import torch
 from toy_logs import load, market_log, random_log
 
 from slatewise.components.model.batches import Batches
-from slatewise.components.model.fit import predict
+from slatewise.components.model.prediction import predict
 from slatewise.components.model.runtime import take
 from slatewise.components.model.store import build_model, inherit
 from slatewise.data_contracts.trajectories import Trajectories

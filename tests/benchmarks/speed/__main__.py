@@ -25,6 +25,7 @@ def main():
     option("--only", nargs="+", choices=PARTS, help="first-policy runs only if named, on its own log")
     option("--device", choices=["cpu", "cuda"], default="cpu", help=f"for {', '.join(ON_DEVICE)}")
     option("--config", type=Path, help="the run's, if it neither recorded one nor has one beside WORKDIR")
+    option("--compile", action="store_true", help="also time the environment under torch.compile")
     option("--tiny", action="store_true", help="check that it runs; the figures mean nothing")
     args = parser.parse_args()
     parts = args.only or (OF_A_RUN if args.workdir and args.device == "cpu" else ON_DEVICE)
@@ -33,7 +34,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         try:
             device = prepare(args.device, 0, "benchmark")
-            bench = Bench(args.workdir, args.config, Path(scratch), device, args.tiny)
+            bench = Bench(args.workdir, args.config, Path(scratch), device, args.tiny, args.compile)
             print(bench.machine())
             for part in parts:
                 import_module(f".{part.replace('-', '_')}", __package__).report(bench)

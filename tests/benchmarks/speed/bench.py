@@ -23,6 +23,7 @@ class Bench:
     scratch: Path
     device: torch.device
     tiny: bool
+    compile: bool
 
     @cached_property
     def summary(self):

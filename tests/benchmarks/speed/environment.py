@@ -25,8 +25,8 @@ def rate(bench, play, batch):
     return len(seconds) * PAGES * batch / sum(seconds)
 
 
-@torch.no_grad()
-def simulated(bench, world, batch):
+@torch.inference_mode()
+def simulated(bench, world, batch, step):
     starts = np.random.default_rng(0).choice(bench.log.session_starts(Split.TRAIN), min(batch, USERS))
     copies = torch.arange(batch, device=bench.device) % len(starts)
     sessions, pages = world.start(starts), []
@@ -39,13 +39,13 @@ def simulated(bench, world, batch):
     def play():
         sessions = first
         for page, option in pages:
-            sessions = world.step(sessions, page, option)[0]
+            sessions = step(sessions, page, option)[0]
             world.absence(sessions)
 
     return rate(bench, play, batch)
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def bare(bench, batch):
     cell = nn.GRUCell(BARE, BARE).to(bench.device)
     head = nn.Sequential(nn.Linear(BARE, BARE), nn.ReLU(), nn.Linear(BARE, 1)).to(bench.device)
@@ -65,8 +65,10 @@ def report(bench):
     note = f"{bench.shape}. `step` and `absence`, on pages chosen beforehand. KuaiSim is not rerun."
     columns = f"Bare GRU cell and MLP, width {BARE}", "Share of that", f"Times KuaiSim's {KUAISIM}"
     heading("Environment", note, "Batch", "Steps/s", *columns)
-    for batch in bench.size(tiny=[8], cpu=[64, 256, 1024, 4096], cuda=[1024, 16_384, 65_536, 262_144]):
-        ours, ceiling = simulated(bench, world, batch), bare(bench, batch)
-        row(
-            f"{batch:,}", f"{ours:,.0f}", f"{ceiling:,.0f}", f"{ours / ceiling:.1%}", f"{ours / KUAISIM:,.0f}"
-        )
+    batches = bench.size(tiny=[8], cpu=[64, 256, 1024, 4096], cuda=[1024, 16_384, 65_536, 262_144])
+    trials = [(f"{batch:,}", batch, world.step) for batch in batches]
+    if bench.compile:
+        trials.append((f"{batches[-1]:,}, compiled", batches[-1], torch.compile(world.step, dynamic=False)))
+    for label, batch, step in trials:
+        ours, ceiling = simulated(bench, world, batch, step), bare(bench, batch)
+        row(label, f"{ours:,.0f}", f"{ceiling:,.0f}", f"{ours / ceiling:.1%}", f"{ours / KUAISIM:,.0f}")

@@ -3,7 +3,6 @@
 from functools import partial
 from importlib.util import find_spec
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class TimedLearner(training.Learner):
         self.bench = bench
         self.settings = self.settings.model_copy(update={"steps": updates * training.CHECKPOINTS})
         seconds = bench.seconds(partial(self.phase, 1, np.random.default_rng(0)))
-        batch = training.BATCH // self.player.length * self.player.length
+        batch = self.scale * training.BATCH // self.player.length * self.player.length
         fresh = sum(int(segment.weight.count_nonzero()) for segment in self.segments) / updates
         return Rates(batch, fresh, batch * updates / seconds, batch * updates / self.updating)
 
@@ -44,10 +43,10 @@ def ours(bench, kind, scale):
     agent.unit.copy_(myopic.unit)
     simulators = {role: bench.stages[f"simulator.{role}"] for role in ("train", "select")}
     learner = TimedLearner(agent, settings, bench.log, simulators)
-    with patch.multiple(training, BATCH=scale * training.BATCH, FRESH=scale * training.FRESH):
-        if not bench.tiny:
-            learner.round(bench, 2)
-        return learner.round(bench, bench.size(tiny=1, cpu=training.ROUND))
+    learner.scale = scale
+    if not bench.tiny:
+        learner.round(bench, 2)
+    return learner.round(bench, bench.size(tiny=1, cpu=training.ROUND))
 
 
 def peer(bench):
@@ -68,7 +67,7 @@ def report(bench):
     note = f"{bench.shape}. One round of rollouts and updates, with default settings."
     heading("Learning", note, "Agent", "Batch", "Fresh pages an update", "Pages/s", "Without rollouts")
     rates = {}
-    for scale in bench.size(tiny=[1], cpu=[1], cuda=[1, 32]):
+    for scale in bench.size(tiny=[1], cpu=[1], cuda=[1, training.GPU_SCALE, 64]):
         for name, kind in AGENTS.items():
             if name != "myopic" and not kind.unfit(bench.log.space):
                 rates[name, scale] = ours(bench, kind, scale)
