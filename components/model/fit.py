@@ -34,6 +34,7 @@ FIRST_PRIOR, EASING_STEPS = 500, 400
 WEIGHT_DECAY = 0.05
 QUICK_WEIGHT, EXPOSURE_WEIGHT = 0.2, 0.1
 CHECKS = 14  # of held-out loss, per fit
+MIN_CHECK_STEPS = 10  # between two; a check costs as much as several steps
 PATIENCE = 3  # checks without a new best; training also goes on to twice the best step
 MAX_PASSES = 24
 # On a GPU, batches grow by up to this factor, until the steps make so many passes over the log.
@@ -130,7 +131,7 @@ class Fit:
         steps = min(steps, max(MAX_PASSES * len(train.plan()), 200))
         growth = np.clip(GPU_PASSES * len(train.plan()) / steps, 1, GPU_GROWTH)
         cost = BATCH_COST * (growth if log.device.type == "cuda" else 1)
-        every = max(steps // CHECKS, 1)
+        every = max(steps // CHECKS, MIN_CHECK_STEPS)
         best, best_weights, misses = np.inf, None, 0
         for step, runs in zip(range(1, steps + 1), train.forever(self.rng, cost), strict=False):
             for group in self.optimizer.param_groups:
