@@ -25,7 +25,7 @@ def ma_rdpg(folder, leave_reward=0.0, **settings):
     """A click on category 2 is known to lead from main search to the shop."""
     base = ranker(folder, scenarios=TWO_SCENARIOS, leave_reward=leave_reward)
     base.moves.effects[2].view(3, 3)[HOME, DETAIL] = 3
-    base.mood_effect.zero_()
+    base.leaving.mood_effect.zero_()
     return MaRdpg(base, TeamSettings(discount=0.9, caution=0, **settings))
 
 

@@ -70,7 +70,7 @@ def test_episodes_resemble_the_logs_sessions(stages):
 def test_the_horizon_truncates_and_running_out_of_items_terminates(stages, monkeypatch):
     env = SessionEnv(stages=stages)
     log = env._world.log
-    monkeypatch.setattr(env._world.model, "leave_logits", lambda summary, depth: torch.tensor([-99.0]))
+    monkeypatch.setattr(env._world.model.leaving, "forward", lambda summary, depth: torch.tensor([-99.0]))
     log.space = log.space.model_copy(update={"horizon": 3})
     assert [step[2:4] for step in episode(env, 0)[1:]] == [(False, False), (False, False), (False, True)]
     log.space = log.space.model_copy(update={"horizon": 99})
