@@ -80,7 +80,7 @@ class Judge:
         model, items = self.model, self.model.items(index)
         usual = (shown * model.quick_logits(view, self.world.items, 0)).sum(1)
         logits, quick, _ = model.logits(view, who, items, Seats(slot))
-        click = logits[:, 0].softmax(1) @ model.encoder.rewarded.float()
+        click = logits[:, 0].softmax(1) @ model.encoder.rewarded.float() * view.engagement.sigmoid()[who]
         chance = (shown[who, self.world.places[index]] * shown.sign().sum(1)[who]).log()
         clicked = (view.window > 0).float()
         category = model.items.categories[:, 0]

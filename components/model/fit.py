@@ -10,14 +10,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
-from torch.nn.functional import cross_entropy
 
 from slatewise.components.model import metrics
 from slatewise.components.model.batches import BATCH_COST, Batch, Batches
 from slatewise.components.model.exposure import exposure_loss
 from slatewise.components.model.features import BIASES, WIDTH, Vocabulary
 from slatewise.components.model.log import Log
-from slatewise.components.model.outcomes import head_losses, leave_losses, start_from_base_rates
+from slatewise.components.model.outcomes import (
+    feedback_losses,
+    head_losses,
+    leave_losses,
+    start_from_base_rates,
+)
 from slatewise.components.model.prediction import predict
 from slatewise.components.model.response import ResponseModel
 from slatewise.components.model.sparse import RowOptimizer
@@ -89,10 +93,11 @@ class Fit:
         earned = (log.tensor(log.data.reward(batch.rows)) / unit).clamp(0, 10)
         weights = torch.where(rewarded & ~batch.ad, earned, 1)
         leaving, restlessness = leave_losses(model, log, batch)
-        others = [leaving, RESTLESSNESS_PENALTY * restlessness.square()]
-        others += head_losses(model, log, batch, hidden).values()
-        loss = cross_entropy(logits[:, 0], batch.feedback) + torch.cat(others).sum() / len(logits)
-        loss = loss + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights)
+        feedback, engaged = feedback_losses(batch, logits[:, 0])
+        losses = [feedback, leaving, RESTLESSNESS_PENALTY * restlessness.square()]
+        losses += head_losses(model, log, batch, hidden).values()
+        loss = torch.cat(losses).sum() / len(logits)
+        loss = loss + QUICK_WEIGHT * binary_loss(quick, rewarded.float(), weights * engaged)
         # The two costly side losses take turns, at twice their weight.
         if self.step % 2 == 0:
             return loss + 2 * EXPOSURE_WEIGHT * exposure_loss(model, log, batch, self.rng)

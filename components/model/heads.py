@@ -1,4 +1,4 @@
-"""Outcomes besides feedback: leaving, `value`, the next scenario, and the time to return.
+"""The smaller heads: engagement, leaving, `value`, the next scenario, and the time to return.
 
 The last three read the response model's features without changing them, so they cannot harm its clicks.
 """
@@ -11,11 +11,38 @@ from slatewise.components.model.features import Items, Vocabulary
 from slatewise.components.model.runtime import add_constants, lookup, narrow_product, to_back
 from slatewise.components.model.space import Space
 from slatewise.components.model.state import COUNTS, FILTERS, LAGS, TRACE_RATES
-from slatewise.components.model.summary import BURSTS, EXCESS_LEVELS, FATIGUE, TOTALS, Summary
+from slatewise.components.model.summary import (
+    BURST_SCALE,
+    BURSTS,
+    EXCESS_LEVELS,
+    FATIGUE,
+    HIDDEN,
+    TOTALS,
+    Summary,
+)
 
+USUAL_ENGAGEMENT = 2.0  # a logit
 MAX_RESTLESSNESS = 4.0
 LEAVE_HIDDEN = 32
 RECENT = LAGS + 2  # filters: single pages, and the two fastest decays
+
+
+class EngagementHead(nn.Module):
+    """The logit that a user takes up a page at all.
+
+    Without it, a user who may have had enough is simulated as one who clicks half as much, and the lasting
+    cost of wearing users out is lost.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_user = nn.Parameter(torch.zeros(HIDDEN, 1))
+        self.by_burst = nn.Parameter(torch.zeros(BURSTS, 1))
+        self.level = nn.Parameter(torch.tensor(USUAL_ENGAGEMENT))
+
+    def forward(self, user: Tensor, summary: Summary) -> Tensor:
+        shift = user @ self.by_user + summary.totals[:, -BURSTS:] @ (BURST_SCALE * self.by_burst)
+        return self.level + shift[:, 0]
 
 
 class LeaveHead(nn.Module):

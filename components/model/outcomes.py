@@ -4,13 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as binary_loss
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, logsigmoid
 
 from slatewise.components.model.batches import Batch
 from slatewise.components.model.heads import return_losses
 from slatewise.components.model.log import Index, Log
 from slatewise.components.model.response import ResponseModel
+from slatewise.components.model.runtime import lookup
 from slatewise.data_contracts.trajectories import Ending, Split
+
+IMPOSSIBLE = -1e9  # a log-likelihood
 
 
 def logged_values(log: Log, rows: Index) -> Tensor:
@@ -21,6 +24,16 @@ def logged_moves(model: ResponseModel, log: Log, pages: Index) -> tuple[Tensor, 
     """The scenario of each page, and of the one after it."""
     here, there = (log.tensor(log.data.page_scenario[part]) for part in (pages, log.following(pages)[0]))
     return model.encoder.surface(here), model.encoder.surface(there)
+
+
+def feedback_losses(batch: Batch, logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Losses by page, and by row the chance that the user was engaged, given what they did."""
+    engagement = batch.view.engagement
+    by_row = torch.stack([cross_entropy(logits, batch.feedback, reduction="none"), batch.feedback.float()])
+    losses, responses = by_row.new_zeros(2, len(engagement)).index_add(1, batch.who, by_row)
+    engaged = logsigmoid(engagement) - losses
+    likelihood = torch.logaddexp(engaged, logsigmoid(-engagement) + IMPOSSIBLE * (responses > 0))
+    return -likelihood, lookup((engaged - likelihood).detach().exp(), batch.who)
 
 
 def leave_losses(model: ResponseModel, log: Log, batch: Batch) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from slatewise.components.model.features import WIDTH, FeatureEncoder, ItemEncoder, Items, Vocabulary
-from slatewise.components.model.heads import LeaveHead, MoveHead, ReturnHead, ValueHead
+from slatewise.components.model.heads import EngagementHead, LeaveHead, MoveHead, ReturnHead, ValueHead
 from slatewise.components.model.runtime import (
     add_constants,
     join,
@@ -20,13 +20,13 @@ from slatewise.components.model.runtime import (
 )
 from slatewise.components.model.space import MAX_SLOTS, Space
 from slatewise.components.model.state import WINDOW, Encoder, Rows, State
-from slatewise.components.model.summary import BURSTS, GROUP, HIDDEN, Summariser, Summary
+from slatewise.components.model.summary import BURST_SCALE, BURSTS, GROUP, HIDDEN, Summariser, Summary
 
 PAIR = 32
 MOST_ENCODED = 2**15  # history rows at a time
 BID_KNOTS = 4
 CROWDING_SCALE = 3  # a lone weight would not get far enough before training stops
-BURST_SCALE = 3  # rare features get few steps, so each step goes further
+CERTAIN = 30.0  # a logit
 NO_ITEM = 1e9  # an index that nothing has
 
 
@@ -47,6 +47,7 @@ class View(NamedTuple):
     group_logits: Tensor  # [B, 2, groups]
     groups: Tensor  # [B, groups, GROUP]
     window: Tensor  # [B, WINDOW]
+    engagement: Tensor  # [B] the logit that the user takes up the page at all, rather than skip all of it
 
 
 class Seats(NamedTuple):
@@ -67,6 +68,7 @@ class Response(NamedTuple):
     """By kind of feedback, in the last dimension."""
 
     probs: Tensor
+    if_engaged: Tensor  # the same chances, given that the user takes up the page
     worth: Tensor  # the feedback's reward, with that of `value` where the objective counts it
     hidden: Tensor
 
@@ -110,6 +112,7 @@ class ResponseModel(nn.Module):
         self.leaving, self.returning = LeaveHead(space), ReturnHead(self.recent_width)
         self.moves = MoveHead(space, self.recent_width) if space.several_scenarios else None
         self.values = ValueHead(space, PAIR) if space.value_scale else None
+        self.engaging = EngagementHead() if space.log.page_size > 1 else None
         add_constants(
             self,
             recency=torch.tensor([[1.0], [0.9]]) ** torch.arange(WINDOW - 1, -1, -1),
@@ -153,7 +156,8 @@ class ResponseModel(nn.Module):
         group_logits = weights @ groups.transpose(1, 2) + (level + BURST_SCALE * bursts.unsqueeze(1))
         group_logits = group_logits + torch.stack([summary.liking, 0 * summary.liking], 1)
         window = state.window if self.space.skips else state.window.relu()
-        return View(user, queries + summary.taste.unsqueeze(1), group_logits, groups, window)
+        engagement = self.engaging(user, summary) if self.engaging else known + CERTAIN
+        return View(user, queries + summary.taste.unsqueeze(1), group_logits, groups, window, engagement)
 
     def look(self, state: State, context: Context) -> View:
         return self.view(state, self.summarise(state), context)
@@ -199,8 +203,11 @@ class ResponseModel(nn.Module):
         if self.values is not None and self.space.log.objective.value:
             worth = self.space.log.objective.value * self.values(logits.hidden, items.id) + worth
         # A softmax over a short last dimension is ten times slower.
-        probs = to_back(to_front(logits.classes[..., 0, :]).softmax(0))
-        return Response(probs, worth, logits.hidden)
+        probs = if_engaged = to_front(logits.classes[..., 0, :]).softmax(0)
+        if self.engaging:
+            chance = lookup(view.engagement.sigmoid(), who)
+            probs = torch.cat([probs[:1] * chance + (1 - chance), probs[1:] * chance])
+        return Response(to_back(probs), to_back(if_engaged), worth, logits.hidden)
 
     def click(self, response: Response) -> Tensor:
         """The chance of rewarded feedback."""

@@ -18,6 +18,7 @@ BURST_WIDTHS = range(2, 7)  # pages
 BURST_AGES = (1, 3, 5)  # pages
 BURST_LEVELS = 8  # clicks
 BURSTS = len(BURST_WIDTHS) * len(BURST_AGES) * BURST_LEVELS
+BURST_SCALE = 3  # of their weights: rare features get few steps, so each step goes further
 EXCESS_LEVELS = (1.0, 1.5, 2.0, 3.0)  # of a category's fastest-decaying click count
 TOTALS = COUNTS + 2 + len(EXCESS_LEVELS) + BURSTS
 FATIGUE = AD_SIGNALS * len(TRACE_RATES) + 1

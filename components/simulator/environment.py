@@ -131,7 +131,11 @@ class Environment:
         response = model.respond(sessions.view, items, Seats(slot, ad, near))
         probs = response.probs * filled.unsqueeze(2)
         scenario, time = (column.unsqueeze(1).expand_as(index) for column in (context.scenario, context.time))
-        rows = Rows(draw(probs) * filled, slot, scenario, filled.long() - 1, time, ad)
+        responding = filled
+        if model.engaging:
+            engaged = torch.rand_like(sessions.weight) < sessions.view.engagement.sigmoid()
+            responding = filled & engaged.unsqueeze(1)
+        rows = Rows(draw(response.if_engaged) * responding, slot, scenario, filled.long() - 1, time, ad)
 
         state = model.encoder.turn(sessions.state, items, rows)
         summary = model.summarise(state)
