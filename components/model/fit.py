@@ -45,8 +45,8 @@ MAX_PASSES = 24
 GPU_GROWTH, GPU_PASSES = 32, 4
 RESTLESSNESS_PENALTY = 2e-3  # without it, counts that merely grow with depth take the blame for leaving
 
-# What an adversary adds to the loss, from the model, the batch, its logits and the share of training done.
-Game = Callable[[ResponseModel, Batch, Tensor, float], Tensor]
+# What an adversary adds to the loss, from the model, the batch and the share of training done.
+Game = Callable[[ResponseModel, Batch, float], Tensor]
 
 
 class Fit:
@@ -101,7 +101,7 @@ class Fit:
         # The two costly side losses take turns, at twice their weight.
         if self.step % 2 == 0:
             return loss + 2 * EXPOSURE_WEIGHT * exposure_loss(model, log, batch, self.rng)
-        return loss + 2 * self.game(model, batch, logits, done) if self.game else loss
+        return loss + 2 * self.game(model, batch, done) if self.game else loss
 
     def _update(self, batch: Batch, rows: int, done: float, memory: float) -> None:
         self.optimizer.zero_grad()

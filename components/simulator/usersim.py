@@ -53,15 +53,19 @@ class Adversary:
         """Item vectors within the range of the logged ones, since the generator's loss has no lower bound."""
         return torch.tanh(self.generator(users)) * logged.abs().max()
 
-    def __call__(self, model: ResponseModel, batch: Batch, logits: Tensor, done: float) -> Tensor:
-        twins = torch.randperm(len(logits), device=logits.device)[:GENERATED]
-        # Twins train the discriminator's last layers only; the state and items answer to real rows.
+    def __call__(self, model: ResponseModel, batch: Batch, done: float) -> Tensor:
+        twins = torch.randperm(len(batch.rows), device=batch.who.device)[:GENERATED]
+        # The game trains the discriminator's last layers only; the state and items answer to feedback alone.
         view, logged = combine(Tensor.detach, batch.view), combine(Tensor.detach, take(batch.items, twins))
         who = batch.who[twins]
         generated = self.generate(view.user[who], logged.vector)
         # The cut lets one pass through the discriminator serve both players, with separate gradients.
         offered = generated.detach().requires_grad_()
-        fake = model.logits(view, who, logged._replace(vector=offered), take(batch.seats, twins)).classes
+        seats = take(batch.seats, twins)
+        real, fake = (
+            model.logits(view, who, items, seats).classes
+            for items in (logged, logged._replace(vector=offered))
+        )
         adversarial = float(done > PRETRAINING)
 
         unsupervised, supervised = generator_losses(fake, offered, logged.vector)
@@ -70,5 +74,5 @@ class Adversary:
         generated.backward(torch.autograd.grad(loss, offered, retain_graph=True))
         self.optimizer.step()
 
-        unsupervised, supervised = discriminator_losses(logits[twins], fake, batch.feedback[twins])
+        unsupervised, supervised = discriminator_losses(real, fake, batch.feedback[twins])
         return adversarial * GAME_WEIGHT / ALPHA * unsupervised + supervised

@@ -57,12 +57,20 @@ def test_a_generator_step_fools_the_discriminator_and_leaves_it_alone(tmp_path):
         return log_half(model.logits(batch.view, batch.who, generated, batch.seats)[0], FAKE).exp().mean()
 
     before = fake_chance()
-    adversary(model, batch, model.logits(batch.view, batch.who, batch.items, batch.seats)[0], done=1.0)
+    adversary(model, batch, done=1.0)
     assert fake_chance() < before
     assert all(
         new.grad is None and torch.equal(old, new)
         for old, new in zip(weights, model.parameters(), strict=True)
     )
+
+
+def test_the_game_reaches_neither_the_state_nor_the_items(tmp_path):
+    log = load(random_log(tmp_path, users=5))
+    model = build_model(log)
+    Adversary(CPU)(model, Batches(log, log.shown).load(model, np.arange(5)), done=1.0).backward()
+    reached = {name.partition(".")[0] for name, weight in model.named_parameters() if weight.grad is not None}
+    assert reached == {"pair_user", "pair", "slots", "crowding", "classes"}
 
 
 def test_simulated_click_rates_match_the_log(tmp_path):

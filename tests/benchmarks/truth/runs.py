@@ -80,7 +80,8 @@ class Series:
             bundles |= probes
         if champion:
             bundles["champion"] = champion
-        policies = case.references() | {name: BundlePolicy(bundle) for name, bundle in bundles.items()}
+        references = {"logging": case.world.logging_policy()} if round_ else case.references()
+        policies = references | {name: BundlePolicy(bundle) for name, bundle in bundles.items()}
         return Run(
             world=self.world,
             seed=self.seed,
