@@ -49,7 +49,7 @@ def _doubts(
     panel: Panel, policy: Valuation, incumbent: Valuation, replayed: Replayed, check: OffPolicy
 ) -> Iterator[str]:
     """Why the log may not bear out the simulator on this policy."""
-    if policy.unsupported > panel.settings.max_unsupported and policy.covered <= incumbent.value:
+    if policy.unsupported > panel.settings.max_unsupported and not policy.beats_where_covered(incumbent):
         yield f"The log hardly covers {policy.unsupported:.0%} of its choices."
     if policy.effective_rows < MIN_EFFECTIVE_ROWS:
         yield f"Only about {policy.effective_rows:.0f} held-out rows resemble its choices."

@@ -14,6 +14,7 @@ from slatewise.data_contracts.results import Interval
 FEEDBACK_ERROR = 0.06
 LEAVING_ERROR = 12.0  # over the square root of the number of sessions that ended by chance
 UNSUPPORTED_ERROR = 0.15
+UNCOVERED_LOSS = 0.5  # against the incumbent, assumed of slots that the log does not cover
 # What a simulated session earns beyond the log's best ones is extrapolation, and is only partly believed.
 BEYOND_DOUBT, BEYOND_ERROR = 0.5, 0.15
 CORRELATION = 0.5  # of these errors between two trained policies, which lean on the same beliefs
@@ -58,8 +59,7 @@ class Valuation:
         beyond = (corrected - ceiling).clip(0).mean(1) * self.trained
         self.by_judge = corrected.mean(1) - BEYOND_DOUBT * beyond
         self.value = float(self.by_judge.mean())
-        undoubted = float(corrected.mean())
-        self.covered = undoubted - abs(undoubted) * self.unsupported  # uncovered slots earn nothing
+        self._undoubted = float(corrected.mean())
         size = min(size, abs(self.value))
         errors = [
             (1 - trust) * prior,
@@ -70,6 +70,11 @@ class Valuation:
         self.model_error = float(np.linalg.norm(errors))
         if observed is not None:
             self.value, self.model_error = (self.value + observed) / 2, abs(self.value - observed) / 2
+
+    def beats_where_covered(self, rival: "Valuation") -> bool:
+        """Whether it still wins if its uncovered slots earn far less than the rival's slots do."""
+        assumed = min(rival.value - UNCOVERED_LOSS * abs(rival.value), self._undoubted)
+        return (1 - self.unsupported) * self._undoubted + self.unsupported * assumed > rival.value
 
     @property
     def parts(self) -> dict[str, float]:
