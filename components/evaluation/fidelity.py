@@ -12,7 +12,7 @@ from slatewise.components.model.metrics import calibration_error
 from slatewise.data_contracts.results import Check, SessionProfile
 from slatewise.data_contracts.trajectories import Ending
 
-MIN_INSIGHT = 2.5  # standard errors
+MIN_INSIGHT = 4  # standard errors; daily runs test it again and again, so chance alone gets past 2.5
 MAX_CALIBRATION_ERROR = 0.05
 MAX_DRIFT = 0.25  # between simulated and real sessions, beyond their noise
 

@@ -36,6 +36,7 @@ def test_clicks_are_drawn_given_that_the_item_is_real(tmp_path):
     model = build_model(log).requires_grad_(False)
     for weight in model.parameters():
         weight.zero_()
+    model.engaging.level.fill_(30)
     model.classes.bias.copy_(torch.tensor([0.3, 0.1, 0.2, 0.4]).log())  # skip comes before click
     assert log_half(model.classes.bias.view(2, 2), REAL).exp() == pytest.approx(0.4)
     world = Environment(model, log)
