@@ -24,11 +24,10 @@ def _deviations(model: ResponseModel, log: Log) -> Tensor:
     """How much more each item satisfies than the average clicked one; 0 for ads."""
     index, rows = torch.arange(len(log.space.item_ids), device=log.device), log.training_rows()
     satisfaction = torch.cat([model.items(part).bias[:, 2].clone() for part in index.split(LARGE)])
-    clicked = log.tensor(log.data.row_item[rows])[
-        model.encoder.rewarded[log.tensor(log.data.row_feedback[rows])]
-    ]
+    shown, feedback = log.tensor(log.data.row_item[rows]), log.tensor(log.data.row_feedback[rows])
     known = (index > 0) & ~model.items.is_ad
-    return (satisfaction - satisfaction[clicked[known[clicked]]].mean().nan_to_num()) * known
+    clicked = shown[model.encoder.rewarded[feedback] & known[shown]]
+    return (satisfaction - satisfaction[clicked].mean().nan_to_num()) * known
 
 
 @torch.no_grad()
